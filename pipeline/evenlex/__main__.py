@@ -1,0 +1,3 @@
+from evenlex.cli import main
+
+main()

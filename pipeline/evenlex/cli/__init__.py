@@ -1,0 +1,31 @@
+"""The `evenlex` command. Commands parse, call and print; they import their work when they run."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from evenlex.errors import UserError
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Train multilingual tokenizers, fast and fairly, on a laptop or a Ray cluster.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+        rich_markup_mode=None,
+    )
+    for module in iter_modules(__path__):
+        for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
+            app.command()(command)
+    return app
+
+
+def main() -> None:
+    try:
+        application()(prog_name="evenlex")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,50 @@
+"""What all config sections share: strictness, and numbers as people write them."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+_NUMBER = r"(\d[\d_]*\.?\d*(?:e[+-]?\d{1,2})?)"
+_UNITS = {"": 1, "b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgtp", 1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+
+
+class Section(BaseModel):
+    """A frozen group of settings that refuses unknown keys. A field's docstring documents it."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+
+def _whole_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    if isinstance(value, str) and re.fullmatch(_NUMBER, value.strip().lower()):
+        return Decimal(value.replace("_", ""))
+    return value
+
+
+def _byte_size(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _whole_number(value)
+    match = re.fullmatch(_NUMBER + r"\s*([a-z]*)", value.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise ValueError("expected a size such as 500MB, 20 GB or 4GiB")
+    return int(Decimal(match[1].replace("_", "")) * _UNITS[match[2]])
+
+
+Count = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_whole_number)]
+PositiveCount = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_whole_number)]
+ByteSize = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_byte_size)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]

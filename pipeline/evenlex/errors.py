@@ -1,0 +1,20 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """A mistake the user can mend. The message names the cause and the fix; the CLI exits with 2."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Names for a message: `a, b, c and 12 more`."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that suggests the nearest known name; or nothing."""
+    return "".join(f" Did you mean {near}?" for near in get_close_matches(name, list(known), n=1))

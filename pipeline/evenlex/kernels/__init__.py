@@ -1,0 +1,1 @@
+"""Hot loops, compiled by Numba. Python owns the memory; kernels only change it."""

@@ -1,0 +1,42 @@
+"""What trainers take, once a config or a trainer class has been resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Per language, a table of distinct words: `word` (readable text) and `count` (Int64, positive).
+# No trainer's result depends on the order of the rows.
+Tables = Mapping[str, "pa.Table"]
+
+
+@dataclass(frozen=True)
+class MergeOptions:
+    """Settings of the trainers that merge pairs. Exactly one of the two sizes is given."""
+
+    vocab_size: int | None = None
+    num_merges: int | None = None
+    first_tokens: tuple[str, ...] = ()  # take the first ids, in this order: specials and the like
+    byte_level: bool = False  # symbols are the words' bytes, and tokens their printable forms
+    initial_alphabet: tuple[str, ...] = ()  # characters as tokens spell them
+    limit_alphabet: int | None = None
+    coverage: float = 1.0
+    has_unknown: bool = False  # a dropped character parts its neighbours, rather than vanishing
+    prefix: str = ""
+    suffix: str = ""
+    min_frequency: int = 0
+    max_token_length: int | None = None
+    workers: int = 1
+
+
+@dataclass(frozen=True)
+class ParityOptions:
+    """How merges are shared among languages. Ties go to the language that comes first."""
+
+    variant: Literal["balanced", "base", "window"] = "base"
+    ratio: Mapping[str, float] = field(default_factory=dict)
+    global_merges: int = 0
+    window_size: int = 100
+    alpha: float = 2.0
