@@ -1,38 +1,134 @@
 """The `trainer` section, for every type but `parity_bpe`."""
 
-from typing import Literal
+import os
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evenlex.config.base import ByteSize, Count, PositiveCount, Section
+
+MAX_VOCAB_SIZE = 2_000_000
+MAX_PIECE_LENGTH = 255
+
+
+def _within_limit(size: int) -> int:
+    if size > MAX_VOCAB_SIZE:
+        raise ValueError(f"a vocabulary holds at most {MAX_VOCAB_SIZE:,} tokens")
+    return size
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Size = Annotated[PositiveCount, AfterValidator(_within_limit)]
+SizeOrZero = Annotated[Count, AfterValidator(_within_limit)]
+Text = Annotated[str, Field(min_length=1)]
+Location = Annotated[Text, BeforeValidator(_path_as_text)]
+TokenList = Annotated[list[Text] | Text, BeforeValidator(_path_as_text)]
+Coverage = Annotated[float, Field(gt=0, le=1)]
+
+
+class SpecialToken(Section):
+    """A token with the flags of `tokenizers.AddedToken`. A bare string stands for `content`."""
+
+    content: Text
+    """The token's text."""
+    single_word: bool = False
+    """Match only where it is not part of a longer word."""
+    lstrip: bool = False
+    """Swallow the whitespace on its left."""
+    rstrip: bool = False
+    """Swallow the whitespace on its right."""
+    normalized: bool = False
+    """Match in the normalized text, rather than in the original."""
+    special: bool = True
+    """Leave it out when decoding with `skip_special_tokens`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            raise ValueError('expected text; in YAML, put quotes around a token like "[UNK]"')
+        if hasattr(value, "single_word"):  # an AddedToken, in a config built in Python
+            return {name: getattr(value, name) for name in cls.model_fields if name != "special"}
+        return value if isinstance(value, dict) else {"content": value}
 
 
 class VocabularyConfig(Section):
     """Settings of every trainer."""
 
-    vocab_size: PositiveCount | None = None
-    """The exact number of tokens, special ones included."""
-    special_tokens: list[str] = []
+    vocab_size: Size | None = None
+    """The exact number of tokens, special ones included. The default is 30,000 (Unigram: 8,000)."""
+    special_tokens: list[SpecialToken] = []
     """Tokens that take the first ids, and are cut out of the text before counting."""
-    unk_token: str | None = None
-    """Stands for unknown text. The default is `[UNK]`, or none where text is byte level."""
+    unk_token: Text | None = None
+    """Stands for unknown text. The default is `[UNK]`, or none where bytes spell any text."""
+    bos_token: Text | None = None
+    """Begins a sequence. Like each role, it follows the special tokens if it is not among them."""
+    eos_token: Text | None = None
+    """Ends a sequence."""
+    pad_token: Text | None = None
+    """Fills a batch."""
+    cls_token: Text | None = None
+    """Stands for the whole sequence."""
+    sep_token: Text | None = None
+    """Separates two sequences."""
+    mask_token: Text | None = None
+    """Hides a token."""
+    template: Text | None = None
+    """The special tokens that encoding puts around a sequence, such as `<s> $A </s>`."""
+    pair_template: Text | None = None
+    """The same for two sequences, such as `[CLS] $A [SEP] $B:1 [SEP]:1`."""
+    reserved_tokens: Annotated[Count, Field(le=100_000)] = 0
+    """This many spare special tokens, from `<|reserved_0|>` on, follow the others."""
+    initial_vocab: TokenList = []
+    """Ordinary tokens that come next, whatever the corpus: a list, or a file with one a line."""
+    pad_to_multiple_of: Annotated[PositiveCount, Field(le=65_536)] = 1
+    """After training, add special tokens, from `<|padding_0|>` on, up to a multiple of this."""
+    show_progress: bool = True
+    """Report the progress of training."""
+    progress_format: Literal["indicatif", "json", "silent"] = "indicatif"
+    """How training reports: bars (plain lines in a log), JSON lines, or not at all."""
     memory: ByteSize | None = None
     """A budget for the driver process, or with threads the whole run. Tables are thinned to fit."""
+
+    def _refuse_together(self, key: str, *others: str) -> None:
+        """Goes by values, not by which keys were written, so that a dumped config loads again."""
+        fields = type(self).model_fields
+        given = [name for name in (key, *others) if getattr(self, name) != fields[name].default]
+        if len(given) > 1 and given[0] == key:
+            raise ValueError(f"{key} cannot be combined with {given[1]}; remove one of them")
+
+    @model_validator(mode="after")
+    def _pair_follows_single(self) -> Self:
+        if self.pair_template and not self.template:
+            raise ValueError("pair_template needs template as well")
+        return self
 
 
 class MergeConfig(VocabularyConfig):
     """Settings of the trainers that merge pairs."""
 
-    num_merges: Count | None = None
+    num_merges: SizeOrZero | None = None
     """The number of merges, instead of `vocab_size`."""
     min_frequency: Count = 0
     """Pairs that occur less often are never merged."""
     limit_alphabet: PositiveCount | None = None
     """Keep only this many characters, the most frequent."""
-    initial_alphabet: list[str] = []
+    coverage: Coverage = 1.0
+    """Drop the rarest characters, as long as the rest make up more than this share of the text."""
+    initial_alphabet: list[Text] = []
     """Characters to include even if the corpus lacks them."""
     continuing_subword_prefix: str | None = None
     """Marks tokens that do not start a word."""
     max_token_length: PositiveCount | None = None
     """The most characters in a token (bytes, where text is byte level), affixes not counted."""
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        self._refuse_together("vocab_size", "num_merges")
+        return self
 
 
 class BpeConfig(MergeConfig):
@@ -41,3 +137,88 @@ class BpeConfig(MergeConfig):
     type: Literal["bpe"] = "bpe"
     end_of_word_suffix: str | None = None
     """Marks tokens that end a word."""
+    byte_fallback: bool = False
+    """Add `<0x00>` to `<0xFF>`, which spell the characters that have no token."""
+    dropout: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The chance that encoding skips a merge. It does not affect training."""
+    fuse_unk: bool = False
+    """Encode a run of unknown characters as one unknown token."""
+    ignore_merges: bool = False
+    """Encode a word that is a token as that token. `initial_vocab` turns this on."""
+    extend: Location | None = None
+    """A BPE tokenizer (run, file, URL or Hub name) whose ids, merges and text rules are kept."""
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        affixes = ("continuing_subword_prefix", "end_of_word_suffix")
+        # `tokenizers` would spell the affix in bytes too.
+        self._refuse_together("byte_fallback", *affixes)
+        # These would change how the old tokenizer's own tokens are used.
+        self._refuse_together("extend", *affixes, "unk_token", "byte_fallback", "initial_vocab")
+        if self.extend and self.vocab_size is None and self.num_merges is None:
+            raise ValueError("extend needs num_merges (how many to add) or vocab_size (the total)")
+        return self
+
+
+class WordPieceConfig(MergeConfig):
+    """WordPiece: trained as BPE is, and encoded by longest match."""
+
+    type: Literal["wordpiece"]
+    continuing_subword_prefix: str | None = "##"
+    """Marks tokens that do not start a word."""
+    max_input_chars_per_word: PositiveCount = 100
+    """Longer words are encoded as the unknown token."""
+    fixed_vocab: TokenList = []
+    """The whole vocabulary, instead of training one: a list, or a file with one token a line."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_suffix(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if value.get("end_of_word_suffix"):
+            raise ValueError("WordPiece cannot encode with end_of_word_suffix; use type: bpe")
+        return {key: item for key, item in value.items() if key != "end_of_word_suffix"}
+
+    @model_validator(mode="after")
+    def _fixed_is_not_trained(self) -> Self:
+        sizes = ("vocab_size", "num_merges", "min_frequency", "max_token_length")
+        alphabet = ("limit_alphabet", "coverage", "initial_alphabet")
+        self._refuse_together("fixed_vocab", "initial_vocab", *sizes, *alphabet)
+        return self
+
+
+class WordLevelConfig(VocabularyConfig):
+    """One token for each of the most frequent words."""
+
+    type: Literal["wordlevel"]
+    min_frequency: Count = 0
+    """Words that occur less often get no token."""
+    fixed_vocab: TokenList = []
+    """The whole vocabulary, instead of training one: a list, or a file with one token a line."""
+
+    @model_validator(mode="after")
+    def _fixed_is_not_trained(self) -> Self:
+        self._refuse_together("fixed_vocab", "initial_vocab", "vocab_size", "min_frequency")
+        return self
+
+
+class UnigramConfig(VocabularyConfig):
+    """A unigram language model, as in SentencePiece."""
+
+    type: Literal["unigram"]
+    initial_alphabet: list[Text] = []
+    """Characters to include even if the corpus lacks them."""
+    coverage: Coverage = 1.0
+    """Drop the rarest characters, as long as the rest make up more than this share of the text."""
+    byte_fallback: bool = False
+    """Add `<0x00>` to `<0xFF>`, which spell the characters that have no token."""
+    shrinking_factor: Annotated[float, Field(gt=0, lt=1)] = 0.75
+    """The share of the pieces that each round of pruning keeps."""
+    max_piece_length: Annotated[PositiveCount, Field(le=MAX_PIECE_LENGTH)] = 16
+    """The most characters in a piece (bytes, where text is byte level)."""
+    n_sub_iterations: Annotated[PositiveCount, Field(le=100)] = 2
+    """Rounds of expectation maximisation between two rounds of pruning."""
+
+
+OtherTrainers = BpeConfig | WordPieceConfig | WordLevelConfig | UnigramConfig
