@@ -1,0 +1,1 @@
+"""Bulk encoding and decoding, with the results of `tokenizers`."""

@@ -1,0 +1,97 @@
+"""The four models of `tokenizers`, laid out for the kernels."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from evenlex.encoding.bpe import merge_ids, merge_in_place, merge_table
+from evenlex.encoding.rows import Rows, longest, offsets_of
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.encode import models as kernels
+from evenlex.kernels.encode.lookup import ABSENT, Trie, fill_trie, pair_table
+
+UNIGRAM_UNKNOWN_PENALTY = 10.0
+
+
+def saved_model(tokenizer: Tokenizer) -> dict[str, Any]:
+    """The `model` of tokenizer.json, even if other components are Python and cannot be saved."""
+    model: dict[str, Any] = json.loads(tokenizer.model.__getstate__())  # type: ignore[arg-type]
+    return model
+
+
+def code_points(text: str) -> Int32s:
+    return np.frombuffer(bytearray(text, "utf-32-le"), np.int32)
+
+
+def _trie(tokens: Sequence[str], ids: Sequence[int]) -> Trie:
+    points = code_points("".join(tokens))
+    trie = Trie(pair_table(len(points)), np.full(len(points) + 1, ABSENT, np.int32))
+    fill_trie(trie, points, offsets_of(tokens), np.array(ids, np.int32))
+    return trie
+
+
+class WordModel:
+    """Turns words, given as code points, into ids. A saved dropout rate is not applied."""
+
+    def __init__(self, model: dict[str, Any]) -> None:
+        self.kind, self._model = model["type"], model
+        prefix = model.get("continuing_subword_prefix") or ""
+        suffix = model.get("end_of_word_suffix") or ""
+        if self.kind == "Unigram":
+            ids = {token: index for index, (token, _) in enumerate(model["vocab"])}
+            self.unknown = ABSENT if model["unk_id"] is None else model["unk_id"]
+            scores = [score for _, score in model["vocab"]]
+            self._scores = np.array([*scores, min(scores, default=0) - UNIGRAM_UNKNOWN_PENALTY])
+        else:
+            ids = model["vocab"]
+            self.unknown = ids.get(model["unk_token"], ABSENT)
+
+        tokens = list(ids)
+        if self.kind == "BPE":
+            self._merges = merge_table(merge_ids(model))
+            if not model["ignore_merges"]:  # only symbols are looked up, and a small trie is fast
+                tokens = [token for token in tokens if len(token) <= 1 + len(prefix + suffix)]
+        byte_ids = np.full(256, ABSENT, np.int32)
+        self._most_ids_per_point = 1
+        if model.get("byte_fallback"):
+            byte_ids[:] = [ids.get(f"<0x{byte:02X}>", ABSENT) for byte in range(256)]
+            self._most_ids_per_point = 4 + len((prefix + suffix).encode())
+        trie = _trie(tokens, [ids[token] for token in tokens])
+        affixes = code_points(prefix), code_points(suffix)
+        self._lexicon = kernels.Lexicon(trie, self.unknown, byte_ids, *affixes)
+
+    def encode(self, points: Int32s, offsets: Int64s, dropout: float = 0.0) -> Rows:
+        model = self._model
+        if self.kind == "WordLevel":
+            return self._look_up(kernels.whole_words, points, offsets)
+        if self.kind == "WordPiece":
+            limit = min(model["max_input_chars_per_word"], len(points))
+            return self._look_up(kernels.longest_matches, points, offsets, limit)
+        if self.kind == "Unigram":
+            size = longest(offsets) + 1
+            lattice = kernels.Lattice(np.empty(size), *np.empty((3, size), np.int32))
+            return self._look_up(kernels.best_splits, points, offsets, self._scores, lattice)
+        ignore_merges = model["ignore_merges"] and not dropout
+        flags = model["fuse_unk"], model["unk_token"] is None, ignore_merges
+        symbols = self._look_up(kernels.first_symbols, points, offsets, *flags)
+        return merge_in_place(self._merges, *symbols, dropout)
+
+    def _look_up(
+        self, kernel: Callable[..., None], points: Int32s, offsets: Int64s, *more: Any
+    ) -> Rows:
+        ids = np.empty(len(points) * self._most_ids_per_point + len(offsets), np.int32)
+        bounds = np.zeros(len(offsets), np.int64)
+        kernel(self._lexicon, points, offsets, ids, bounds[1:], *more)
+        ids = ids[: bounds[-1]]
+        if self.unknown == ABSENT and ids.min(initial=0) == ABSENT:
+            word = np.searchsorted(bounds, ids.argmin(), "right") - 1
+            text = points[offsets[word] : offsets[word + 1]][:50].tobytes().decode("utf-32-le")
+            raise UserError(
+                f"The tokenizer cannot encode {text!r}, and its vocabulary has no unknown token. "
+                "Train it with `unk_token` set."
+            )
+        return ids, bounds

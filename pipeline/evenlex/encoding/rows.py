@@ -1,0 +1,70 @@
+"""Ragged arrays: `(values, offsets)`, where row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
+
+T = TypeVar("T")
+Rows = tuple[NDArray[Any], Int64s]
+
+# In values. A word is encoded once a block, so blocks are large; but kernels must return soon.
+SMALLEST_BLOCK, LARGEST_BLOCK = 1 << 17, 1 << 23
+
+
+def offsets_of(items: Sequence[Any]) -> Int64s:
+    """The offsets of strings or lists once they are joined."""
+    offsets = np.zeros(len(items) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
+    return offsets
+
+
+def byte_rows(items: Sequence[bytes]) -> Rows:
+    return np.frombuffer(bytearray().join(items), np.uint8), offsets_of(items)
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    """The rows of all the parts, whose offsets must span their values."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = offsets_of([values for values, _ in parts])
+    ends = [offsets[1:] + start for (_, offsets), start in zip(parts, starts, strict=False)]
+    return np.concatenate([values for values, _ in parts]), np.concatenate([starts[:1], *ends])
+
+
+class RowTable:
+    """Rows to choose from: the ids of words, or the bytes of tokens."""
+
+    def __init__(self, values: NDArray[Any], offsets: Int64s) -> None:
+        self._values = np.concatenate([values, np.zeros(STRIDE, values.dtype)])
+        self._offsets = offsets
+
+    def join(self, rows: Int32s, groups: Int64s) -> Rows:
+        """One row for each group of row numbers. They must exist, and the groups span them."""
+        offsets = np.zeros(len(groups), np.int64)
+        measure_rows(self._offsets, rows, groups, offsets[1:])
+        out = np.empty(offsets[-1] + STRIDE, self._values.dtype)
+        copy_rows(self._values, self._offsets, rows, out)
+        return out[:-STRIDE], offsets
+
+
+def map_blocks(function: Callable[[int, int], T], offsets: Int64s, workers: int) -> list[T]:
+    """`function(first, stop)` for one or more blocks of rows of similar size, in order."""
+    total = int(offsets[-1] - offsets[0])
+    if total <= SMALLEST_BLOCK:
+        return [function(0, len(offsets) - 1)]
+    blocks = min(-(-total // (LARGEST_BLOCK * workers)) * workers, total // SMALLEST_BLOCK)
+    cuts = np.searchsorted(offsets, offsets[0] + np.arange(1, blocks) * total // blocks)
+    bounds = sorted({0, *cuts.tolist(), len(offsets) - 1})
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda block: function(*block), pairwise(bounds)))
+
+
+def longest(offsets: Int64s) -> int:
+    return int((offsets[1:] - offsets[:-1]).max(initial=0))

@@ -1,0 +1,1 @@
+"""Tokenizers in other formats, and smaller ones."""

@@ -1,0 +1,53 @@
+"""A smaller BPE tokenizer from a larger one: the state its training passed through."""
+
+import json
+from itertools import takewhile
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from evenlex.errors import UserError
+
+
+def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
+    """Drop the last merges. Ids stay, but for tokens that stood after the dropped ones."""
+    saved = json.loads(tokenizer.to_str())
+    model = saved["model"]
+    if model["type"] != "BPE":
+        raise UserError(
+            f"Only BPE can be cut to a smaller size, and this model is {model['type']}. "
+            "Train again with another `trainer.vocab_size`: the stored counts are reused."
+        )
+    ids, skip = tokenizer.get_vocab(), len(model["continuing_subword_prefix"] or "")
+    results = [left + right[skip:] for left, right in model["merges"]]
+    special = {model["unk_token"], *(token["content"] for token in saved["added_tokens"])}
+    merged = sorted(set(results) - special, key=ids.__getitem__, reverse=True)
+    if not len(ids) - len(merged) <= vocab_size <= len(ids):
+        raise UserError(
+            f"This tokenizer cannot be cut to {vocab_size:,} tokens. Choose a size from "
+            f"{len(ids) - len(merged):,} (no merges) to {len(ids):,} (all of them)."
+        )
+
+    dropped = set(merged[: len(ids) - vocab_size])
+    kept = sorted(ids.keys() - dropped, key=ids.__getitem__)
+    new_ids = {token: index for index, token in enumerate(kept)}
+    model["vocab"] = {token: new_ids[token] for token in model["vocab"] if token in new_ids}
+    del model["merges"][len(list(takewhile(lambda token: token not in dropped, results))) :]
+    for token in saved["added_tokens"]:
+        token["id"] = new_ids[token["content"]]
+    if padding := saved["padding"]:
+        padding["pad_id"] = new_ids.get(padding["pad_token"], padding["pad_id"])
+    if saved["post_processor"]:
+        _renumber(saved["post_processor"], new_ids)
+    return Tokenizer.from_str(json.dumps(saved))
+
+
+def _renumber(processor: dict[str, Any], ids: dict[str, int]) -> None:
+    for part in processor.get("processors", ()):
+        _renumber(part, ids)
+    for special in processor.get("special_tokens", {}).values():
+        pairs = zip(special["tokens"], special["ids"], strict=True)
+        special["ids"] = [ids.get(token, old) for token, old in pairs]
+    for role in processor.keys() & {"sep", "cls"}:
+        token, old = processor[role]
+        processor[role] = token, ids.get(token, old)

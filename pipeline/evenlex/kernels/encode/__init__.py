@@ -1,0 +1,1 @@
+"""Kernels that turn words into token ids, and move ragged arrays about."""

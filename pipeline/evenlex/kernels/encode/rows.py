@@ -1,0 +1,76 @@
+"""Kernels on ragged arrays, whose row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenlex.kernels.arrays import Bytes, Int32s, Int64s
+from evenlex.kernels.jit import kernel
+
+STRIDE = 8  # `copy_rows` moves this many values at a time, so its arrays need that much slack
+LARGEST_ID = 2**31 - 1
+_NEWLINE, _ZERO, _NINE, _SPACE, _TAB, _RETURN = b"\n09 \t\r"
+
+
+@kernel
+def measure_rows(offsets: Int64s, rows: Int32s, groups: Int64s, ends: Int64s) -> None:
+    """Where each group of the chosen rows ends, once they are all joined."""
+    total = 0
+    for group in range(len(ends)):
+        for at in range(groups[group], groups[group + 1]):
+            row = np.uint64(rows[np.uint64(at)])
+            total += offsets[row + np.uint64(1)] - offsets[row]
+        ends[group] = total
+
+
+@kernel
+def copy_rows(values: NDArray[Any], offsets: Int64s, rows: Int32s, out: NDArray[Any]) -> None:
+    """Join the chosen rows. Copying past a row's end spares a mispredicted branch for each."""
+    written = 0
+    for at in range(len(rows)):
+        row = np.uint64(rows[at])
+        start, stop = offsets[row], offsets[row + np.uint64(1)]
+        while start < stop:
+            for step in range(STRIDE):
+                out[np.uint64(written + step)] = values[np.uint64(start + step)]
+            written += min(STRIDE, stop - start)
+            start += STRIDE
+
+
+@kernel
+def decode_utf8(data: Bytes, offsets: Int64s, out: Int32s, ends: Int64s) -> None:
+    """The code points of valid strings."""
+    written = 0
+    for index in range(len(ends)):
+        at = offsets[index]
+        while at < offsets[index + 1]:
+            lead = np.int64(data[at])
+            more = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+            point = lead & (0x7F >> more)  # the bit after the leading ones is zero
+            for step in range(1, more + 1):
+                point = point << 6 | data[at + step] & 0x3F
+            out[written] = point
+            written, at = written + 1, at + more + 1
+        ends[index] = written
+
+
+@kernel
+def parse_numbers(data: Bytes, out: Int32s, ends: Int64s) -> int:
+    """Read whole lines of numbers. Returns how many lines precede the first that holds more."""
+    written, lines, number = 0, 0, -1
+    for at in range(len(data)):
+        byte = data[at]
+        if _ZERO <= byte <= _NINE:
+            number = max(number, 0) * 10 + (byte - _ZERO)
+            if number > LARGEST_ID:
+                break
+            continue
+        if byte != _SPACE and not _TAB <= byte <= _RETURN:
+            break
+        out[np.uint64(written)] = number
+        written, number = written + (number >= 0), -1
+        if byte == _NEWLINE:
+            ends[lines] = written
+            lines += 1
+    return lines
