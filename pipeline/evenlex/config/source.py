@@ -1,25 +1,105 @@
 """Where text comes from: an entry of `corpus`, or `trainer.dev`, or `evaluate`."""
 
-from typing import Any
+import codecs
+import os
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
-from evenlex.config.base import Positive, Section
+from evenlex.config.base import ByteSize, Count, Positive, Section
+
+LANGUAGE = "{language}"
+
+Format = Literal["parquet", "arrow", "jsonl", "text"]
+Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+def _is_dataset(value: Any) -> bool:
+    return any(kind.__module__.startswith("datasets.") for kind in type(value).__mro__)
 
 
 class Source(Section):
     """Files or a data set. A bare string stands for `path`."""
 
-    path: str | None = None
+    path: Name | None = None
     """A file, folder or glob pattern, local or a URL. `{language}` captures the language's name."""
-    language: str | None = None
-    """The language of all the text, where the path does not say. The default is `und`."""
-    text_column: str = "text"
+    dataset: Any = None
+    """Instead of `path`: a Hub name, a data set's folder or, in Python, a `datasets.Dataset`."""
+    subset: Name | None = None
+    """The data set's configuration. `{language}` captures the language's name."""
+    split: Name | None = None
+    """The data set's split. The default is its only one, or `train`."""
+    revision: Name | None = None
+    """A branch, tag or commit of a Hub data set. A run reads one commit throughout."""
+    format: Format | None = None
+    """Overrides the format that the files' extensions imply."""
+    encoding: str = "utf-8"
+    """Of text and JSON lines files: any of Python's codecs, such as `utf-16` or `cp1252`."""
+    text_column: Name = "text"
     """The column or field that holds the text."""
+    language: Name | None = None
+    """The language of all the text, where the path does not say. The default is `und`."""
+    language_column: Name | None = None
+    """The column, field or hive partition that names each row's language."""
+    include: Names = []
+    """Read only these languages. Names may hold the wildcards `*` and `?`."""
+    exclude: Names = []
+    """Leave these languages out. Names may hold wildcards."""
+    aliases: dict[Name, Name] = {}
+    """Renames languages, from the name in the data to the name in the run."""
+    max_bytes: ByteSize | None = None
+    """Read a sample of this much text per language, spread over its files."""
+    seed: Count = 0
+    """Picks the sample."""
+    skip_invalid: bool = False
+    """Skip and count rows that are not valid text or JSON, instead of stopping."""
     weight: Positive = 1.0
     """Multiplies this source's counts when training."""
 
     @model_validator(mode="before")
     @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    def _from_bare_value(cls, value: Any) -> Any:
+        if isinstance(value, str | os.PathLike):
+            return {"path": value}
+        return {"dataset": value} if _is_dataset(value) else value
+
+    @field_validator("path", "dataset", mode="before")
+    @classmethod
+    def _location(cls, value: Any) -> Any:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if not (value is None or isinstance(value, str) or _is_dataset(value)):
+            raise ValueError("expected one name or path; for several, list several sources")
+        if isinstance(value, str) and re.search(r"://([^/:@]*:.*@|.*\?[\w%.-]+=)", value):
+            raise ValueError("put credentials in the environment, not in the URL")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+            return codecs.lookup(name).name.removesuffix("-sig")  # a byte-order mark always goes
+        except LookupError:
+            raise ValueError(f"unknown encoding {name}; try utf-8, utf-16 or cp1252") from None
+
+    @field_serializer("dataset", when_used="json")
+    def _name_of_dataset(self, dataset: Any) -> str | None:
+        return f"<{type(dataset).__name__}>" if _is_dataset(dataset) else dataset
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.path is None) == (self.dataset is None):
+            raise ValueError("give either path or dataset")
+        for key in ("subset", "split", "revision"):
+            if self.path and getattr(self, key):
+                raise ValueError(f"{key} belongs to a dataset; with path, name the files instead")
+        captured = LANGUAGE in (self.path or self.subset or "")
+        if captured + bool(self.language) + bool(self.language_column) > 1:
+            raise ValueError(f"give only one of {LANGUAGE}, language and language_column")
+        if not (captured or self.language_column) and (self.include or self.exclude):
+            raise ValueError(f"include and exclude need {LANGUAGE} or a language_column")
+        if self.language_column == self.text_column:
+            raise ValueError("language_column and text_column must differ")
+        return self

@@ -1,0 +1,88 @@
+"""A source's files, each as one shard that spans it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from evenlex import storage
+from evenlex.config.source import Source
+from evenlex.errors import UserError
+from evenlex.sources.formats import recognize
+from evenlex.sources.languages import Languages, check_language_count
+from evenlex.sources.patterns import Match, find_files, partition_value
+from evenlex.sources.shard import Reading, Shard
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+USUAL_COMPRESSION = 3
+CONCURRENT_REQUESTS = 32
+
+
+def whole_files(source: Source, index: int = 0) -> list[Shard]:
+    """In the order of their names. Sizes are guessed, as no file has been opened."""
+    languages = Languages.of(source)
+    where = source.path or (source.dataset if isinstance(source.dataset, str) else "The Dataset")
+    if source.path:
+        matches = find_files(source.path, languages)
+    else:
+        from evenlex.sources.dataset import find_dataset_files
+
+        matches = find_dataset_files(source, languages)
+
+    share = functools.cache(lambda reading: reading)  # equal settings are held once
+    shards, partitions = [], set()
+    for match in matches:
+        partition = _partition(match.file.url, source.language_column)
+        column = None if partition else source.language_column
+        language = languages.rename(partition or match.language or source.language)
+        partitions.add(partition)
+        if column or language:
+            reading = share(_reading(match, source, column, languages))
+            packed = reading.compression or reading.format == "parquet"
+            nbytes = match.file.size * (USUAL_COMPRESSION if packed else 1)
+            shard = Shard(index, language, match.file, reading, nbytes, rows=match.rows)
+            shards.append(replace(shard, language=None) if column else shard)
+    if None not in partitions:
+        languages.check_included(set(filter(None, partitions)), where)
+    check_language_count(len({shard.language for shard in shards}), where)
+    return shards
+
+
+def _partition(url: str, column: str | None) -> str | None:
+    """The value of a column that a hive folder, `column=value`, holds for the whole file."""
+    if column is None or f"/{column}=" not in url.rpartition("/")[0]:
+        return None
+    return partition_value(url.rpartition(f"/{column}=")[2].partition("/")[0])
+
+
+def _reading(match: Match, source: Source, column: str | None, languages: Languages) -> Reading:
+    url = match.file.url
+    kind, compression = ("arrow", None) if match.rows else recognize(url, source.format)
+    if kind == "text" and column:
+        raise UserError(
+            f"{url} is plain text, so it has no column {column}. Instead of language_column, "
+            "set language or put {language} in the path."
+        )
+    if kind in ("parquet", "arrow") and source.encoding != "utf-8":
+        raise UserError(f"{url} is {kind}, whose text is always UTF-8. Remove encoding.")
+    return Reading(
+        kind,
+        compression,
+        source.encoding,
+        source.text_column,
+        source.skip_invalid,
+        column,
+        languages if column else None,
+    )
+
+
+def look_into(function: Callable[[T], R], items: Sequence[T], like: Shard) -> list[R]:
+    """Map over files. Where they are remote, as `like` shows, many requests wait at once."""
+    if len(items) < 2 or storage.is_local(like.file.url):
+        return list(map(function, items))
+    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
+
+    with ThreadPool(min(len(items), CONCURRENT_REQUESTS)) as pool:
+        return list(pool.imap(function, items))

@@ -1,0 +1,79 @@
+"""A reader for each file format. Each module has the functions that `Reader` lists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+from itertools import pairwise
+from typing import NamedTuple, Protocol, cast
+
+import pyarrow as pa
+
+from evenlex.config.source import Format
+from evenlex.errors import UserError, did_you_mean, listing
+from evenlex.sources.shard import Shard
+
+FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
+    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("txt", "text"), "text"),
+}
+COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2"}
+
+
+class Rows(NamedTuple):
+    """Some rows of a file, in order."""
+
+    text: pa.Array
+    """Valid `large_string`, null where a row has no text or was invalid and may be skipped."""
+    labels: dict[str, pa.Array]
+    """The further columns that were asked for and exist."""
+
+
+class Reader(Protocol):
+    def measure(self, whole: Shard) -> int:
+        """Estimate a file's text by looking into it, and refuse it if that shows a fault."""
+
+    def split(self, whole: Shard, nbytes: int) -> list[Shard]:
+        """Cut a file into shards of about `nbytes` of text, as far as its format allows."""
+
+    def read(self, shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
+        """Stream a shard, a few MB at a time."""
+
+
+def reader(shard: Shard) -> Reader:
+    name = "memory" if shard.rows is not None else shard.reading.format
+    return cast(Reader, import_module(f"{__name__}.{name}"))
+
+
+def recognize(url: str, given: Format | None) -> tuple[Format, str | None]:
+    """The format and compression that a file's name implies."""
+    extensions = url.rpartition("/")[2].lower().split(".")[1:]
+    compression = COMPRESSIONS.get(extensions[-1]) if extensions else None
+    if compression:
+        extensions.pop()
+    found = given or (FORMATS.get(extensions[-1]) if extensions else None)
+    if found is None or extensions[-1:] in (["tar"], ["zip"], ["tgz"]):
+        raise UserError(
+            f"{url}: its name shows no format that evenlex reads (.parquet, .arrow, .jsonl or "
+            ".txt, each plain, .gz or .zst). If it is one of these, set format on the source; "
+            "if not, convert or unpack it, or narrow the pattern."
+        )
+    return found, compression
+
+
+def even_parts(whole: Shard, length: int, nbytes: int) -> list[Shard]:
+    """Cut the range from 0 to `length` into equal parts with at most about `nbytes` of text."""
+    count = min(length, -(-whole.nbytes // nbytes))
+    if count <= 1:
+        return [whole]
+    bounds = pairwise(length * i // count for i in range(count + 1))
+    return [replace(whole, start=a, stop=b, nbytes=whole.nbytes // count) for a, b in bounds]
+
+
+def missing_column(shard: Shard, column: str, present: Sequence[str]) -> UserError:
+    key = "text_column" if column == shard.reading.text_column else "language_column"
+    return shard.error(
+        f"there is no column {column}, only {listing(present, 30)}."
+        f"{did_you_mean(column, present)} Set {key} on the source."
+    )

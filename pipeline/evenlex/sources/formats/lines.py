@@ -1,0 +1,183 @@
+"""The lines of a file, as Arrow arrays over the very bytes that were read.
+
+A line ends at LF, CRLF or CR, and comes out ending in LF. A range of bytes owns the lines that
+start in it.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex import storage
+from evenlex.kernels.arrays import Bytes, strings
+from evenlex.sources.formats import even_parts
+from evenlex.sources.formats.checks import TOO_LONG, Place, checked, decoding
+from evenlex.sources.formats.streams import fetch_size, open_stream
+from evenlex.sources.shard import BATCH_BYTES, MAX_DOCUMENT_BYTES, Shard
+
+LF, CR = 10, 13
+PROBE_BYTES = 1 << 18
+
+Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the end
+
+_LINE_END = re.compile(rb"\n|\r\n?")
+# What cannot be decoded becomes a surrogate, so its line fails as invalid UTF-8 does.
+codecs.register_error("evenlex", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def _is_seekable(shard: Shard) -> bool:
+    return shard.reading.compression is None and shard.reading.encoding == "utf-8"
+
+
+def split(whole: Shard, nbytes: int) -> list[Shard]:
+    return even_parts(whole, whole.file.size, nbytes) if _is_seekable(whole) else [whole]
+
+
+def plain_size(whole: Shard) -> int:
+    """The file's size once decompressed, estimated from its start."""
+    if whole.reading.compression is None:
+        return whole.file.size
+    with storage.open_file(whole.file) as file:
+        start = file.read(PROBE_BYTES)
+    plain = pa.CompressedInputStream(pa.BufferReader(start), whole.reading.compression)
+    size = 0
+    try:
+        while size < 100 * PROBE_BYTES and (more := len(plain.read(1 << 14))):
+            size += more
+    except OSError:  # the probe ends in mid-stream; real damage shows when the file is read
+        pass
+    return whole.file.size * max(size, len(start)) // max(len(start), 1)
+
+
+def read_lines(shard: Shard) -> Iterator[tuple[pa.Array, Place]]:
+    """Valid lines, a few MB at a time, each time with a function that names a line's place."""
+    seen = 0
+    for lines in _unchecked_lines(shard):
+
+        def place(row: int, before: int = seen) -> str:
+            return f"line {_lines_before(shard) + before + row + 1}"
+
+        if lines is None:
+            raise shard.error(TOO_LONG, place(0))
+        yield checked(lines, shard, place), place
+        seen += len(lines)
+
+
+def _lines_before(shard: Shard) -> int:
+    """Only a message needs this, so only a failing shard reads what precedes it."""
+    before = replace(shard, start=0, stop=shard.start, limit=None)
+    return sum(len(lines or ()) for lines in _unchecked_lines(before)) if shard.start else 0
+
+
+def _unchecked_lines(shard: Shard) -> Iterator[pa.Array | None]:
+    if _is_seekable(shard):
+        with storage.open_file(shard.file) as file:
+            yield from _cut(_range(file, shard), shard)
+    else:
+        with open_stream(shard) as stream, decoding(shard, _kind(shard)):
+            is_utf8 = shard.reading.encoding == "utf-8"
+            yield from _cut(stream.readinto if is_utf8 else _transcoded(stream, shard), shard)
+
+
+def _kind(shard: Shard) -> str:
+    return shard.reading.compression or f"{shard.reading.encoding} text"
+
+
+def _range(file: Any, shard: Shard) -> Fill:
+    size = shard.file.size
+    stop = size if shard.stop is None else shard.stop
+    start = _line_start(file, shard.start, stop)
+    # One byte past the limit is enough to have a line refused.
+    farthest = min(size, stop + MAX_DOCUMENT_BYTES + 1)
+    left = _line_start(file, stop, farthest) - start if start < stop else 0
+    file.seek(start)
+
+    def fill(room: Bytes) -> int:
+        nonlocal left
+        count: int = file.readinto(room[:left].data)
+        left -= count
+        return count
+
+    return fill
+
+
+def _line_start(file: BinaryIO, position: int, farthest: int) -> int:
+    """The first start of a line at or after `position`, or `farthest` if that comes sooner."""
+    step = 1 << 12
+    while 0 < position < farthest:
+        file.seek(position - 1)
+        end = _LINE_END.search(file.read(step + 1))  # one more, to see an LF that follows a CR
+        if end and end.start() < step:
+            return min(position - 1 + end.end(), farthest)
+        position, step = position + step, min(4 * step, BATCH_BYTES)
+    return min(position, farthest)
+
+
+def _transcoded(stream: Any, shard: Shard) -> Fill:
+    decoder = codecs.getincrementaldecoder(shard.reading.encoding)("evenlex")
+
+    def fill(room: Bytes) -> int:
+        while True:
+            raw = stream.read(len(room) // 8)  # no codec makes a byte into more than four
+            text = decoder.decode(raw, final=not raw).encode(errors="surrogatepass")
+            if text or not raw:
+                room[: len(text)] = np.frombuffer(text, np.uint8)
+                return len(text)
+
+    return fill
+
+
+def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
+    """Whole lines from a stream. None stands for a line that is too long, and ends it."""
+    size = min(fetch_size(shard), 2 * shard.nbytes + (1 << 12))
+    rest, at_start = np.zeros(0, np.uint8), shard.start == 0
+    while len(rest) <= MAX_DOCUMENT_BYTES:
+        # Doubling keeps the cost of a long line linear. Arrow's pool reuses its pages.
+        room = max(size, min(len(rest), MAX_DOCUMENT_BYTES + size - len(rest)))
+        data = np.frombuffer(pa.allocate_buffer(len(rest) + room + 1), np.uint8)
+        data[: len(rest)] = rest
+        count = fill(data[len(rest) : -1])
+        if count == 0 and len(rest) == 0:
+            return
+        if count == 0:
+            data[len(rest)] = LF
+        data = data[: len(rest) + max(count, 1)]
+        if at_start:
+            data, at_start = _without_mark(data, shard), False
+        lines, rest = _whole_lines(data)
+        if len(lines):
+            yield lines
+        size = min(fetch_size(shard), 2 * size) if count == room else size
+    yield None
+
+
+def _without_mark(data: Bytes, shard: Shard) -> Bytes:
+    start = data[:16].tobytes()
+    # Much UTF-16 passes for UTF-8 with a NUL after each letter.
+    wide = len(start) == 16 and (any(start[::2]) != any(start[1::2]))
+    if wide or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        order = "" if not wide else "-le" if start[0] else "-be"
+        raise shard.error(f"it looks like UTF-16. Give the source encoding: utf-16{order}.")
+    return data[3:] if start.startswith(codecs.BOM_UTF8) else data
+
+
+def _whole_lines(data: Bytes) -> tuple[pa.Array, Bytes]:
+    """The lines that end in `data`, and the bytes after them."""
+    controls = np.flatnonzero(data <= CR)
+    codes = data[controls]
+    # A CR in the last place waits for the next read, which may begin with its LF.
+    returns = controls[(codes == CR) & (controls < len(data) - 1)]
+    if len(returns):
+        paired = data[returns + 1] == LF
+        data[returns[~paired]] = LF
+        data = np.delete(data, returns[paired])
+        ends = np.flatnonzero(data == LF)
+    else:
+        ends = controls[codes == LF]
+    offsets = np.concatenate((np.zeros(1, np.int64), ends + 1))
+    return strings(data, offsets), data[offsets[-1] :]

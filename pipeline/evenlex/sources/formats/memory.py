@@ -1,0 +1,60 @@
+"""`datasets.Dataset` objects. A shard is a range of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from evenlex.sources.formats import Rows, even_parts
+from evenlex.sources.formats.checks import columns_to_read, table_rows
+from evenlex.sources.shard import Shard
+
+ROWS_PER_BATCH = 1 << 12
+
+
+@dataclass(frozen=True)
+class Share:
+    """Some rows of a `Dataset` in Arrow format. Pickled, it carries those rows and no others."""
+
+    dataset: Any
+    start: int
+    stop: int
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        if isinstance(self.dataset, bytes):
+            yield from pa.ipc.open_stream(self.dataset)
+            return
+        for start in range(self.start, self.stop, ROWS_PER_BATCH):
+            table = self.dataset[start : min(start + ROWS_PER_BATCH, self.stop)]
+            yield from table.combine_chunks().to_batches()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.dataset, bytes):
+            return Share, (self.dataset, self.start, self.stop)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.dataset[:0].schema) as stream:
+            for batch in self.batches():
+                stream.write_batch(batch)
+        return Share, (sink.getvalue().to_pybytes(), self.start, self.stop)
+
+
+def measure(whole: Shard) -> int:
+    count = whole.rows.stop
+    some = whole.rows.dataset[range(0, count, count // 256 + 1)]
+    text = some.column(columns_to_read(some.schema, whole, ())[0])
+    return int(text.nbytes * count // max(len(some), 1))
+
+
+def split(whole: Shard, nbytes: int) -> list[Shard]:
+    dataset, count = whole.rows.dataset, whole.rows.stop
+    parts = even_parts(replace(whole, nbytes=measure(whole)), count, nbytes)
+    return [replace(part, rows=Share(dataset, part.start, part.stop or count)) for part in parts]
+
+
+def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
+    row = shard.start
+    for batch in shard.rows.batches():
+        columns = columns_to_read(batch.schema, shard, labels)
+        yield from table_rows(batch.select(columns), shard, row)
+        row += len(batch)

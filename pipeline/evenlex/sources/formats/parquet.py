@@ -1,0 +1,81 @@
+"""Parquet. A shard is a range of rows, which as a rule is a run of row groups."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evenlex import storage
+from evenlex.sources.formats import Rows
+from evenlex.sources.formats.checks import columns_to_read, decoding, table_rows
+from evenlex.sources.formats.streams import fetch_size, open_stream
+from evenlex.sources.shard import BATCH_BYTES, Shard
+
+# Rows that repeat are stored once, so a group's size can understate its text without bound.
+MOST_ROWS_PER_BATCH = 1 << 13
+
+
+@contextmanager
+def _open(shard: Shard) -> Iterator[pq.ParquetFile]:
+    with storage.open_file(shard.file) as file, decoding(shard, "parquet"):
+        # Some writers name a file .parquet.gz for the codec inside it.
+        if shard.reading.compression and file.read(4) != b"PAR1":
+            with open_stream(shard) as stream:
+                file = pa.BufferReader(stream.read())
+        # Without a buffer size, Arrow holds a whole row group in memory.
+        yield pq.ParquetFile(
+            file, pre_buffer=False, buffer_size=fetch_size(shard), page_checksum_verification=True
+        )
+
+
+def _groups(file: pq.ParquetFile, shard: Shard) -> list[tuple[int, int, int]]:
+    """For each row group: its first row, the row after its last, and its bytes of text."""
+    metadata, groups, row = file.metadata, [], 0
+    if metadata.num_rows == 0:
+        return []
+    columns_to_read(file.schema_arrow, shard, ())
+    column = file.reader.column_paths.index([shard.reading.text_column])
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        groups.append((row, row + group.num_rows, group.column(column).total_uncompressed_size))
+        row += group.num_rows
+    return groups
+
+
+def measure(whole: Shard) -> int:
+    with _open(whole) as file:
+        return sum(size for _, _, size in _groups(file, whole))
+
+
+def split(whole: Shard, nbytes: int) -> list[Shard]:
+    with _open(whole) as file:
+        groups = _groups(file, whole)
+    if whole.reading.compression or not groups:
+        return [replace(whole, nbytes=sum(size for _, _, size in groups))]
+    runs: list[tuple[int, int, int]] = []
+    for start, stop, size in groups:
+        if runs and runs[-1][2] + size <= nbytes:
+            runs[-1] = (runs[-1][0], stop, runs[-1][2] + size)
+        else:
+            runs.append((start, stop, size))
+    return [replace(whole, start=start, stop=stop, nbytes=size) for start, stop, size in runs]
+
+
+def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
+    with _open(shard) as file:
+        stop = file.metadata.num_rows if shard.stop is None else shard.stop
+        groups = _groups(file, shard)
+        mine = [i for i, (a, b, _) in enumerate(groups) if max(a, shard.start) < min(b, stop)]
+        if not mine:
+            return
+        row, size = groups[mine[0]][0], sum(groups[i][2] for i in mine)
+        wanted = min(BATCH_BYTES, fetch_size(shard)) * (groups[mine[-1]][1] - row) // max(size, 1)
+        columns = columns_to_read(file.schema_arrow, shard, labels)
+        count = max(1, min(wanted, MOST_ROWS_PER_BATCH))
+        for batch in file.iter_batches(count, mine, columns, use_threads=False):
+            first = max(row, shard.start)
+            yield from table_rows(batch.select(columns)[first - row : stop - row], shard, first)
+            row += len(batch)
+            if row >= stop:
+                return

@@ -1,0 +1,73 @@
+"""Which of a source's languages a run reads, and under what names."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Self
+
+from evenlex.config.source import Source
+from evenlex.errors import UserError, did_you_mean, listing
+
+UNDETERMINED = "und"
+MAX_LANGUAGES = 10_000
+
+
+@dataclass(frozen=True)
+class Languages:
+    include: frozenset[str]
+    exclude: frozenset[str]
+    aliases: dict[str, str] = field(hash=False)
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return cls(frozenset(source.include), frozenset(source.exclude), source.aliases)
+
+    def rename(self, found: str | None) -> str | None:
+        """The run's name for a language found in the data; None if it is not to be read."""
+        found = unicodedata.normalize("NFC", (found or "").strip()) or UNDETERMINED
+        names = {found, self.aliases.get(found, found)}
+        included, excluded = self._wildcards
+        if _is_listed(names, self.exclude, excluded):
+            return None
+        if self.include and not _is_listed(names, self.include, included):
+            return None
+        return self.aliases.get(found, found)
+
+    def check_included(self, found: Collection[str], where: str) -> None:
+        """Refuse a language that was asked for and is not there, or having none left."""
+        known = {*found, *(self.aliases.get(name, name) for name in found)}
+        for name in sorted(self.include - known):
+            if not any(fnmatchcase(other, name) for other in known):
+                raise UserError(
+                    f"{where} has no language {name}, which include names."
+                    f"{did_you_mean(name, known)} It has {listing(sorted(found))}."
+                )
+        if not any(map(self.rename, found)):
+            raise UserError(f"exclude leaves none of the languages of {where}. Exclude fewer.")
+
+    @cached_property
+    def digest(self) -> str:
+        rules = [sorted(self.include), sorted(self.exclude), sorted(self.aliases.items())]
+        return hashlib.sha256(json.dumps(rules).encode()).hexdigest()
+
+    @cached_property
+    def _wildcards(self) -> list[list[str]]:
+        """Kept apart, so that a list of 2,000 plain names costs one look-up and not 2,000."""
+        lists = (self.include, self.exclude)
+        return [[name for name in names if set(name) & set("*?[")] for names in lists]
+
+
+def _is_listed(names: set[str], listed: frozenset[str], wildcards: list[str]) -> bool:
+    return bool(names & listed) or any(fnmatchcase(a, b) for a in names for b in wildcards)
+
+
+def check_language_count(count: int, where: str) -> None:
+    if count > MAX_LANGUAGES:
+        raise UserError(
+            f"{where} has more than {MAX_LANGUAGES:,} languages, which is the limit. "
+            "Check that {language} or language_column picks out the language and nothing else."
+        )

@@ -1,0 +1,131 @@
+"""Finding the files that a path, folder or pattern names.
+
+`*` and `?` match within a name, `**` any depth of folders, and `{language}` a name that it
+captures. All else is literal, brackets too. A folder that matches stands for all below it.
+"""
+
+import os
+import re
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from evenlex import storage
+from evenlex.config.source import LANGUAGE
+from evenlex.errors import UserError, listing
+from evenlex.sources.languages import UNDETERMINED, Languages
+
+_WILDCARD = re.compile(r"(\{language\}|\*+|\?)")
+_EXTENSIONS = re.compile(r"(\.[A-Za-z]+){1,2}$")
+_BESIDE_THE_DATA = re.compile(
+    r"[._].*|.*(~|\.crc|\.md5|\.sha256|\$folder\$)|thumbs\.db|desktop\.ini"
+    r"|(readme|licen[cs]e)(\.md|\.txt)?|dataset_(infos?|dict)\.json|state\.json",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Match(NamedTuple):
+    file: storage.File
+    language: str | None
+    """As the data names it, if the pattern captures one."""
+    rows: Any = None
+    """Of a `Dataset` object, which has no file."""
+
+
+def name_pattern(name: str) -> re.Pattern[str]:
+    """The expression for one name of a path, or for a subset. Its groups capture the language."""
+    wildcards = {LANGUAGE: "(.+?)", "?": "."}
+    extension = _EXTENSIONS.search(name)
+    cut = extension.start() if extension else len(name)
+    pieces = _WILDCARD.split(name[:cut])  # literal text and wildcards in turn
+    stem = (wildcards.get(p, ".*") if i % 2 else re.escape(p) for i, p in enumerate(pieces))
+    return re.compile(f"{''.join(stem)}(?i:{re.escape(name[cut:])})", re.DOTALL)
+
+
+def is_beside_the_data(name: str) -> bool:
+    """Hidden files, markers such as `_SUCCESS`, and a data set's own description."""
+    return bool(_BESIDE_THE_DATA.fullmatch(name))
+
+
+def partition_value(text: str) -> str:
+    return UNDETERMINED if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text)
+
+
+class _Pattern:
+    """The names of a pattern from the first that holds a wildcard."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+        self.expressions = [name_pattern(name) for name in names]
+
+    def match(self, names: list[str], is_folder: bool, at: int = 0) -> list[str] | None:
+        """What a path captures, or None. A folder matches if something in it could."""
+        if not names:
+            return [] if is_folder or at == len(self.names) else None
+        wanted = self.names[at] if at < len(self.names) else "**"
+        if wanted == "**" and at < len(self.names):
+            captured = self.match(names, is_folder, at + 1)
+            if captured is not None:
+                return captured
+        if _WILDCARD.match(wanted) and is_beside_the_data(names[0]):
+            return None
+        if wanted == "**":
+            return self.match(names[1:], is_folder, at)
+        here = self.expressions[at].fullmatch(names[0])
+        below = self.match(names[1:], is_folder, at + 1) if here else None
+        if here is None or below is None:
+            return None
+        captured = [*map(_language, here.groups()), *below]
+        return captured if len(set(captured)) <= 1 else None
+
+
+def _language(captured: str) -> str:
+    """A hive folder, `lang=fra`, means its value."""
+    return partition_value(captured.rpartition("=")[2])
+
+
+def find_files(path: str, languages: Languages | None = None) -> list[Match]:
+    """The files of the wanted languages, sorted. Refuses a path that names none."""
+    names = storage.pin(path).split("/")
+    first = next((i for i, name in enumerate(names) if _WILDCARD.search(name)), len(names))
+    # The working directory is no part of the pattern, whatever its name holds.
+    root = storage.absolute("/".join(names[:first]) or ("/" if path.startswith("/") else "."))
+    if first == len(names) and (file := storage.describe(root)):
+        return [Match(file, None)]
+
+    pattern = _Pattern([name for name in names[first:] if name not in ("", ".")])
+    found: dict[str, str | None] = {}
+    left_out: set[str] = set()
+
+    def wanted(name: str, is_folder: bool) -> bool:
+        captured = pattern.match(name.rstrip("/").split("/"), is_folder)
+        if captured and languages and not languages.rename(captured[0]):
+            left_out.add(captured[0])
+            return False
+        if captured is not None and not is_folder:
+            found[storage.join(root, name)] = captured[0] if captured else None
+        return captured is not None
+
+    matches = [Match(file, found[file.url]) for file in storage.list_files(root, wanted)]
+    if not matches and not left_out:
+        raise UserError(f"No file matches {path}. {_what_is_there(root, path)}")
+    if languages and LANGUAGE in path:
+        languages.check_included({*filter(None, found.values()), *left_out}, path)
+    if not matches:
+        raise UserError(f"No file of the included languages matches {path}. Check the pattern.")
+    return matches
+
+
+def _what_is_there(folder: str, path: str) -> str:
+    names: set[str] = set()
+
+    def note(name: str, is_folder: bool) -> bool:
+        names.add(name.rstrip("/") + "/" * is_folder)
+        return False
+
+    storage.list_files(folder, note)
+    while not names and storage.is_local(folder) and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+        storage.list_files(folder, note)
+    there = f"holds {listing(sorted(names))}" if names else "is empty or does not exist"
+    rules = f" The wildcards are *, ?, ** and {LANGUAGE}." if set(path) & set("[{") else ""
+    return f"{folder} {there}. Check the path.{rules}"

@@ -1,0 +1,55 @@
+"""Cutting sources into shards. Of the files, only indexes and first blocks are read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, pairwise
+
+from evenlex.config.source import Source
+from evenlex.sources.files import look_into, whole_files
+from evenlex.sources.formats import reader
+from evenlex.sources.shard import Shard
+
+__all__ = ["SHARD_BYTES", "Shard", "plan_shards"]
+
+SHARD_BYTES = 32 << 20
+SMALL_FILES_OPENED = 64  # enough to meet a misnamed column now, and not after an hour
+MOST_PARTS_OF_A_ROW_GROUP = 4
+
+
+def plan_shards(sources: Sequence[Source], shard_bytes: int = SHARD_BYTES) -> list[Shard]:
+    """Shards that together hold each document once, by source, file and place in the file."""
+    shards: list[Shard] = []
+    for index, source in enumerate(sources):
+        files = whole_files(source, index)
+        if source.max_bytes:
+            from evenlex.sources.sampling import sample
+
+            shards += sample(files, source.max_bytes, source.seed)
+        else:
+            shards += _split(files, shard_bytes)
+    fair_share = max(shard_bytes, sum(shard.nbytes for shard in shards) // 8)
+    return [part for shard in shards for part in _share_row_group(shard, fair_share)]
+
+
+def _split(files: list[Shard], shard_bytes: int) -> list[Shard]:
+    def split(index: int) -> list[Shard]:
+        whole = files[index]
+        if index >= SMALL_FILES_OPENED and whole.nbytes < shard_bytes // 2:
+            return [whole]
+        return reader(whole).split(whole, shard_bytes)
+
+    return list(chain.from_iterable(look_into(split, range(len(files)), files[0])))
+
+
+def _share_row_group(shard: Shard, fair_share: int) -> list[Shard]:
+    """Cut a row group that would keep most workers idle.
+
+    A group can only be decoded from its start, so each part repeats that work for the rows before
+    it. This pays only for a large share of the whole corpus, and only for a few parts.
+    """
+    if shard.reading.format != "parquet" or shard.stop is None or shard.sample:
+        return [shard]
+    rows = shard.stop - shard.start
+    count = max(1, min(shard.nbytes // fair_share, MOST_PARTS_OF_A_ROW_GROUP, rows))
+    bounds = pairwise(shard.start + rows * i // count for i in range(count + 1))
+    return [replace(shard, start=a, stop=b, nbytes=shard.nbytes // count) for a, b in bounds]

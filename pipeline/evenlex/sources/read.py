@@ -1,0 +1,107 @@
+"""From a shard to batches of valid documents."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex import storage
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+from evenlex.sources.formats import Rows, reader
+from evenlex.sources.formats.checks import decoding
+from evenlex.sources.languages import check_language_count
+from evenlex.sources.shard import Shard
+
+
+class Batch(NamedTuple):
+    language: str
+    documents: pa.Array
+    """`large_string`, valid UTF-8, no nulls. It can be empty."""
+    skipped: int
+    """Rows left out: null ones and, with `skip_invalid`, bad ones."""
+
+
+def read_shard(shard: Shard) -> Iterator[Batch]:
+    """The shard's documents. They may be trusted once the iterator has ended without an error."""
+    for language, rows in read_rows(shard):
+        skipped = rows.text.null_count
+        yield Batch(language, rows.text.drop_null() if skipped else rows.text, skipped)
+
+
+def text_bytes(documents: pa.Array) -> int:
+    offsets = string_buffers(documents)[1]
+    return int(offsets[-1] - offsets[0])
+
+
+def read_rows(shard: Shard, labels: Sequence[str] = ()) -> Iterator[tuple[str, Rows]]:
+    """Rows by language, null ones included, with those of the columns `labels` that exist."""
+    stream = reader(shard).read(shard, [*shard.reading.columns[1:], *labels])
+    if shard.limit is not None:
+        stream = _up_to(shard.limit, stream)
+    try:
+        if shard.language is None:
+            yield from _by_language(stream, shard)
+        else:
+            yield from ((shard.language, rows) for rows in stream)
+    except UserError as error:
+        if not isinstance(error, storage.Unreachable):
+            _check_unchanged(shard)  # which would be the true cause
+        raise
+    except OSError as error:
+        raise shard.error(f"it cannot be read ({error}). Check the disk.") from None
+    _check_unchanged(shard)
+
+
+def _check_unchanged(shard: Shard) -> None:
+    """After reading, so that a change at any time since the plan is seen."""
+    if shard.rows is not None or storage.is_pinned(shard.file.url):
+        return
+    now = storage.describe(shard.file.url)
+    if now != shard.file:
+        raise shard.error(
+            f"it {'has changed' if now else 'is gone'} since the run listed it. "
+            "Run the same command again when nothing is writing there."
+        ) from None
+
+
+def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
+    for rows in stream:
+        offsets = string_buffers(rows.text)[1]
+        count = int(np.searchsorted(offsets, offsets[0] + limit, side="right")) - 1
+        yield Rows(rows.text[:count], {name: label[:count] for name, label in rows.labels.items()})
+        if count < len(rows.text):
+            return
+        limit -= text_bytes(rows.text)
+
+
+def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:
+    rates = dict(shard.rates)
+    seen: Counter[str] = Counter()
+    for rows in stream:
+        for language, indices in _group(rows, shard):
+            before = seen[language]
+            seen[language] += len(indices)
+            if language in rates:
+                due = np.floor(np.arange(before, seen[language] + 1) * rates[language] + shard.phase)
+                indices = indices[np.diff(due) > 0]
+            taken = pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
+            labels = {name: label.take(taken) for name, label in rows.labels.items()}
+            yield language, Rows(rows.text.take(taken), labels)
+        check_language_count(len(seen), shard.file.url)
+
+
+def _group(rows: Rows, shard: Shard) -> Iterator[tuple[str, Int64s]]:
+    """The wanted languages among some rows, and for each its rows' indices in order."""
+    column, languages = shard.reading.language_column, shard.reading.languages
+    assert column and languages
+    with decoding(shard, f"a file whose column {column} holds text"):
+        values = rows.labels.pop(column).cast(pa.large_string()).dictionary_encode("encode")
+        names = [languages.rename(value) or "" for value in values.dictionary.to_pylist()]
+    distinct = {name: code for code, name in enumerate(sorted(set(names)))}
+    codes = np.array([distinct[name] for name in names], np.int64)[int64s(values.indices)]
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.cumsum(np.bincount(codes)))
+    return ((name, groups[code]) for name, code in distinct.items() if name)

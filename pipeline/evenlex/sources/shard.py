@@ -1,0 +1,79 @@
+"""A piece of a source that one worker reads, and how to read it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from evenlex import storage
+from evenlex.config.source import Format
+from evenlex.errors import UserError
+from evenlex.sources.languages import Languages
+
+MAX_DOCUMENT_BYTES = 256_000_000
+BATCH_BYTES = 2 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The settings that decide what text a file yields. Shards of like files share one."""
+
+    format: Format
+    compression: str | None
+    encoding: str
+    text_column: str
+    skip_invalid: bool
+    language_column: str | None
+    """Set only where rows must be asked for their language."""
+    languages: Languages | None
+    """Renames and picks the values of `language_column`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.text_column, *([self.language_column] if self.language_column else [])]
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    source: int
+    """The index of its source in the config."""
+    language: str | None
+    """None where a column says."""
+    file: storage.File
+    reading: Reading
+    nbytes: int
+    """An estimate of the text in it."""
+    start: int = 0
+    stop: int | None = None
+    """The range, in rows of parquet and `Dataset`s, else in bytes. None is the file's end."""
+    limit: int | None = None
+    """In a sample: reading ends before the document that would exceed this many bytes."""
+    rates: tuple[tuple[str, float], ...] = ()
+    """In a sample by `language_column`: the share of each large language's rows to keep."""
+    phase: float = 0.0
+    """Shifts which rows `rates` keeps."""
+    sample: str | None = None
+    """In a sample: a digest of all that decided it."""
+    rows: Any = field(default=None, compare=False, repr=False)
+    """The rows themselves, if they come from a `Dataset` and `file` is only its name."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that decides the text of this file's shards together, however it is cut."""
+        reading = self.reading
+        return {
+            "url": self.file.url,
+            "size": self.file.size,
+            "version": self.file.version,
+            "format": reading.format,
+            "encoding": reading.encoding,
+            "columns": reading.columns,
+            "skip_invalid": reading.skip_invalid,
+            "languages": reading.languages and reading.languages.digest,
+            "sample": self.sample,
+        }
+
+    @property
+    def part(self) -> list[int | None]:
+        return [self.start, self.stop, self.limit]
+
+    def error(self, problem: str, place: str | None = None) -> UserError:
+        return UserError(f"{self.file.url}{f', {place}' if place else ''}: {problem}")

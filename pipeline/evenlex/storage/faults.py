@@ -1,0 +1,140 @@
+"""What happens when storage fails: passing faults are waited out, and the rest are explained."""
+
+import errno
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from evenlex import progress
+from evenlex.errors import UserError
+from evenlex.storage.urls import is_local, protocol, redact
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 300.0
+FIRST_CONTACT_SECONDS = 5.0  # a store that never answered is more often misnamed than down
+
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+# By name, since the clients are optional and slow to import.
+_BROKEN_CONNECTIONS = {
+    *("ConnectionError", "TimeoutError"),  # Python, botocore, requests
+    *("HTTPClientError", "IncompleteReadError", "ResponseParserError"),  # botocore
+    *("ClientConnectionError", "ClientPayloadError"),  # aiohttp
+    *("ServiceRequestError", "ServiceResponseError"),  # Azure
+    *("TransportError", "Timeout", "ChunkedEncodingError"),  # httpx, google-auth, requests
+}
+_NO_CREDENTIALS = {
+    *("PermissionError", "NoCredentialsError", "PartialCredentialsError", "ProfileNotFound"),
+    *("DefaultCredentialsError", "RefreshError", "ClientAuthenticationError"),
+}
+_CREDENTIALS = {
+    ("s3", "s3a"): "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
+    ("gs", "gcs"): "GOOGLE_APPLICATION_CREDENTIALS",
+    ("abfs", "abfss", "az"): "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
+    ("hf",): "HF_TOKEN; a gated data set also needs its terms accepted",
+}
+
+_answered: set[str] = set()  # protocols whose store has answered this process
+
+
+class Missing(UserError, FileNotFoundError):
+    """There is no such file."""
+
+
+class Exists(UserError, FileExistsError):
+    """An exclusive write found other content in its place."""
+
+
+class Unreachable(UserError):
+    """The store kept failing for longer than we wait."""
+
+
+def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False) -> T:
+    """Run a repeatable `action` on `url`. `known` says that the store is known to exist."""
+    start, pause, store = time.monotonic(), 0.25, protocol(url)
+    while True:
+        try:
+            result = action()
+        except UserError:
+            raise
+        except Exception as error:
+            if is_local(url) and not isinstance(error, OSError):
+                raise
+            if http_status(error) or isinstance(error, FileNotFoundError):
+                _answered.add(store)
+            if is_local(url) or not _is_passing(error):
+                raise _explained(url, verb, error) from None
+            waited = time.monotonic() - start
+            if waited >= _patience(known or store in _answered):
+                raise Unreachable(
+                    f"Cannot {verb} {redact(url)}: the store is unreachable, after trying for "
+                    f"{waited:.0f} s ({_reason(error)}). Check its address and the network, "
+                    "then run the same command again."
+                ) from None
+            if pause == 1.0:
+                progress.note(f"Waiting for {redact(url)}: {_reason(error)}")
+            time.sleep(pause * random.uniform(0.5, 1.0))
+            pause = min(2 * pause, 8.0)
+        else:
+            _answered.add(store)
+            return result
+
+
+def http_status(error: BaseException) -> int | None:
+    """The status behind an error, wherever the client in question keeps it."""
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        if isinstance(response, dict):  # botocore
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        elif hasattr(response, "status_code"):  # the Hub, Azure
+            status = response.status_code  # type: ignore[union-attr]
+        else:  # aiohttp, gcsfs
+            status = getattr(cause, "status", None) or getattr(cause, "code", None)
+        if isinstance(status, int) and status >= 400:
+            return status
+    return None
+
+
+def _patience(known: bool) -> float:
+    seconds = float(os.environ.get("EVENLEX_STORE_PATIENCE") or PATIENCE_SECONDS)
+    return seconds if known else min(seconds, FIRST_CONTACT_SECONDS)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _kinds(error: BaseException) -> set[str]:
+    return {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+
+
+def _is_passing(error: Exception) -> bool:
+    status = http_status(error)
+    return status in _PASSING_STATUSES if status else bool(_kinds(error) & _BROKEN_CONNECTIONS)
+
+
+def _reason(error: Exception) -> str:
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return redact(" ".join(text.split())).rstrip(".")
+
+
+def _explained(url: str, verb: str, error: Exception) -> UserError:
+    problem = f"Cannot {verb} {redact(url)}"
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        reason = "it does not exist" if is_local(url) else f"not found ({_reason(error)})"
+        return Missing(f"{problem}: {reason}. Check the path.")
+    problem = f"{problem}: {_reason(error)}."
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or http_status(error) == 507:
+        return UserError(f"{problem} Free some space, then run the same command again.")
+    if is_local(url):
+        return UserError(f"{problem} Check the path and its permissions.")
+    forbidden = http_status(error) in (401, 403) or str(error).startswith("Forbidden")  # gcsfs
+    if forbidden or _kinds(error) & _NO_CREDENTIALS:
+        names = [names for stores, names in _CREDENTIALS.items() if protocol(url) in stores]
+        hint = f" ({names[0]})" if names else ""
+        return UserError(f"{problem} Check the credentials in the environment{hint}.")
+    return UserError(f"{problem} Check the URL and the store's settings in the environment.")

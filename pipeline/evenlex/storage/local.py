@@ -1,0 +1,91 @@
+"""The local disk, without fsspec: its import alone would be a tenth of a small run."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from evenlex.storage.file import File
+
+
+def read(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
+def open_file(path: str) -> BinaryIO:
+    return open(path, "rb")
+
+
+def write(path: str, data: bytes | memoryview, exclusive: bool) -> None:
+    target = Path(path)
+    with suppress(FileExistsError):  # a file in the folder's place: the write will say so
+        target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        draft.write_bytes(data)
+        if exclusive:
+            _claim(draft, target)
+        else:
+            draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _claim(draft: Path, target: Path) -> None:
+    try:
+        os.link(draft, target)
+    except OSError:  # it exists, or this disk has no hard links (exFAT, mounted buckets)
+        if target.exists():
+            raise FileExistsError(target) from None
+        draft.replace(target)
+
+
+def describe(path: str) -> File | None:
+    status = os.stat(path)
+    return None if stat.S_ISDIR(status.st_mode) else _file(path, status)
+
+
+def _file(path: str, status: os.stat_result) -> File:
+    return File(path, status.st_size, str(status.st_mtime_ns))
+
+
+def find(folder: str, wanted: Callable[[str, bool], bool]) -> list[File]:
+    return list(_walk(folder, "", wanted, ())) if os.path.isdir(folder) else []
+
+
+def _walk(
+    folder: str, prefix: str, wanted: Callable[[str, bool], bool], above: tuple[str, ...]
+) -> Iterator[File]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back up the tree
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except FileNotFoundError:  # removed since its parent was listed
+        return
+    for entry in entries:
+        is_folder = entry.is_dir()
+        if not wanted(prefix + entry.name, is_folder):
+            continue
+        if is_folder:
+            yield from _walk(entry.path, f"{prefix}{entry.name}/", wanted, (*above, real))
+            continue
+        try:
+            yield _file(entry.path, entry.stat())
+        except FileNotFoundError:
+            if entry.is_symlink():  # dangling: data is missing, and reading it will say so
+                yield _file(entry.path, entry.stat(follow_symlinks=False))
+
+
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        for name in os.listdir(path):
+            with suppress(FileNotFoundError):
+                remove(os.path.join(path, name))
+        with suppress(OSError):  # another process has just written there
+            os.rmdir(path)
+    else:
+        os.unlink(path)

@@ -1,0 +1,147 @@
+"""Object stores and the Hub, through fsspec."""
+
+import io
+import re
+from collections.abc import Callable
+from typing import Any
+
+from evenlex.errors import UserError
+from evenlex.storage.faults import attempt, http_status
+from evenlex.storage.file import File
+from evenlex.storage.urls import join, protocol, redact
+
+MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes fewer requests
+
+_EXTRAS = {"s3fs": "s3", "gcsfs": "gcs", "adlfs": "azure"}
+_VERSION_KEYS = ("ETag", "generation", "etag", "blob_id", "xet_hash", "mtime", "created")
+_HUB_URL = re.compile(r"hf://(?:(dataset|space|model)s/)?([^/@]+/[^/@]+)(?:@([^/]+))?(/.*)?")
+
+
+def _locate(url: str) -> tuple[Any, str]:
+    import fsspec
+    from fsspec.registry import known_implementations
+
+    try:
+        # With the listings cache, other processes' writes would go unseen.
+        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
+    except ImportError as error:
+        package = known_implementations[protocol(url)]["class"].partition(".")[0]
+        fix = f"Run: pip install 'evenlex[{_EXTRAS[package]}]'" if package in _EXTRAS else error
+        raise UserError(f"{redact(url)} needs a package that is not installed. {fix}") from None
+    return filesystem, path
+
+
+def read(url: str) -> bytes:
+    filesystem, path = _locate(url)
+    return bytes(filesystem.cat_file(path))
+
+
+def write(url: str, data: bytes | memoryview, exclusive: bool) -> None:
+    filesystem, path = _locate(url)
+    try:
+        filesystem.pipe_file(path, bytes(data), mode="create" if exclusive else "overwrite")
+    except OSError as error:
+        if exclusive and http_status(error) in (409, 412):  # s3fs knows only AWS's wording
+            raise FileExistsError(url) from None
+        raise
+
+
+def describe(url: str) -> File | None:
+    filesystem, path = _locate(url)
+    info = filesystem.info(path)  # `exists` would answer "no" to any failure
+    return _file(url, info) if info["type"] == "file" else None
+
+
+def _file(url: str, info: dict[str, Any]) -> File:
+    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
+    return File(url, int(info["size"] or 0), str(version).strip('"'))
+
+
+def find(url: str, wanted: Callable[[str, bool], bool]) -> list[File]:
+    filesystem, path = _locate(url)
+    prefix = path.rstrip("/") + "/"
+
+    def below(infos: Any, kind: str) -> dict[str, dict[str, Any]]:
+        """Entries by relative name. Consoles mark a folder with an object that ends in a slash."""
+        named = ((info["name"], info) for info in infos if info["type"] == kind)
+        return {
+            name.removeprefix(prefix): info
+            for name, info in named
+            if name.startswith(prefix) and (kind != "file" or not name.endswith("/"))
+        }
+
+    entries = filesystem.ls(path, detail=True)
+    folders = [name for name in below(entries, "directory") if name and wanted(name, True)]
+    for folder in folders if len(folders) <= MOST_FOLDERS_LISTED_APART else [""]:
+        entries = [*entries, *filesystem.find(prefix + folder, detail=True).values()]
+    files = below(entries, "file")
+    return [_file(join(url, name), info) for name, info in files.items() if wanted(name, False)]
+
+
+def remove(url: str) -> None:
+    filesystem, path = _locate(url)
+    # `rm` deletes in batches, but would read brackets in a name as a pattern.
+    paths = filesystem.find(path)
+    patterns = [path for path in paths if re.search(r"[*?\[]", path)]
+    for name in patterns:
+        filesystem.rm_file(name)
+    if plain := sorted(set(paths) - set(patterns)):
+        filesystem.rm(plain)
+
+
+def pin(url: str) -> str:
+    match = _HUB_URL.fullmatch(url)
+    if not match or url.startswith("hf://buckets/") or is_pinned(url):
+        return url
+    from urllib.parse import unquote
+
+    from huggingface_hub import HfApi
+
+    kind, repository, revision, path = match.groups()
+    info = HfApi().repo_info(repository, repo_type=kind, revision=revision and unquote(revision))
+    return f"{url[: match.end(2)]}@{info.sha}{path or ''}"
+
+
+def is_pinned(url: str) -> bool:
+    match = _HUB_URL.fullmatch(url)
+    return bool(match and re.fullmatch("[0-9a-f]{40}", match[3] or ""))
+
+
+class Ranges(io.RawIOBase):
+    """A remote file that fetches exactly what is asked of it, and retries each fetch."""
+
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._position
+        stop = self._file.size if size < 0 else min(start + size, self._file.size)
+        if start >= stop:
+            return b""
+        data = attempt(self._file.url, "read", lambda: self._fetch(start, stop), known=True)
+        self._position += len(data)
+        return data
+
+    readall = read
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        memoryview(buffer).cast("B")[: len(data)] = data
+        return len(data)
+
+    def _fetch(self, start: int, stop: int) -> bytes:
+        filesystem, path = _locate(self._file.url)
+        # The Hub's client opens a file for this, which would list its folder and read ahead.
+        hub = protocol(self._file.url) == "hf"
+        options = {"size": self._file.size, "cache_type": "none"} if hub else {}
+        return bytes(filesystem.cat_file(path, start=start, end=stop, **options))

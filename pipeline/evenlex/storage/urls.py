@@ -1,0 +1,35 @@
+"""Paths and URLs as text. Nothing here touches a disk or a network."""
+
+import os
+import re
+
+_PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://")
+_SECRETS = re.compile(r"(?<=://)[^/\s:@]*:\S*@|(?<=\?)[\w%.-]+=\S*")
+
+
+def protocol(url: str) -> str:
+    match = _PROTOCOL.match(url)
+    return match[1] if match else "file"
+
+
+def is_local(url: str) -> bool:
+    return protocol(url) in ("file", "local")
+
+
+def absolute(url: str) -> str:
+    """A URL as it is; a local path, or a `file://` URL, as an absolute path."""
+    if not is_local(url):
+        return url
+    path = url.partition("://")[2] if _PROTOCOL.match(url) else url
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def join(url: str, *names: str) -> str:
+    return "/".join((url.rstrip("/"), *names))
+
+
+def redact(text: str) -> str:
+    """A URL, or a message that quotes URLs, without their passwords and query strings."""
+    if "://" not in text:
+        return text
+    return _SECRETS.sub(lambda secret: "***@" if secret[0].endswith("@") else "***", text)
