@@ -38,16 +38,18 @@ class Source(Section):
     encoding: str = "utf-8"
     """Of text and JSON lines files: any of Python's codecs, such as `utf-16` or `cp1252`."""
     text_column: Name = "text"
-    """The column or field that holds the text."""
+    """The column or field that holds the text. With `count_column`, the default is `word`."""
+    count_column: Name | None = None
+    """Makes this a source of ready counts: each row is a word, and this column is its count."""
     language: Name | None = None
     """The language of all the text, where the path does not say. The default is `und`."""
     language_column: Name | None = None
     """The column, field or hive partition that names each row's language."""
-    include: Names = []
+    include: Names = Field(default=[])
     """Read only these languages. Names may hold the wildcards `*` and `?`."""
-    exclude: Names = []
+    exclude: Names = Field(default=[])
     """Leave these languages out. Names may hold wildcards."""
-    aliases: dict[Name, Name] = {}
+    aliases: dict[Name, Name] = Field(default={})
     """Renames languages, from the name in the data to the name in the run."""
     max_bytes: ByteSize | None = None
     """Read a sample of this much text per language, spread over its files."""
@@ -63,6 +65,8 @@ class Source(Section):
     def _from_bare_value(cls, value: Any) -> Any:
         if isinstance(value, str | os.PathLike):
             return {"path": value}
+        if isinstance(value, dict) and value.get("count_column"):
+            return {"text_column": "word", **value}
         return {"dataset": value} if _is_dataset(value) else value
 
     @field_validator("path", "dataset", mode="before")
@@ -100,6 +104,9 @@ class Source(Section):
             raise ValueError(f"give only one of {LANGUAGE}, language and language_column")
         if not (captured or self.language_column) and (self.include or self.exclude):
             raise ValueError(f"include and exclude need {LANGUAGE} or a language_column")
-        if self.language_column == self.text_column:
-            raise ValueError("language_column and text_column must differ")
+        columns = list(filter(None, (self.text_column, self.language_column, self.count_column)))
+        if len(set(columns)) < len(columns):
+            raise ValueError("text_column, language_column and count_column must differ")
+        if self.count_column and self.max_bytes:
+            raise ValueError("max_bytes samples text, not ready counts; use weight instead")
         return self

@@ -65,6 +65,8 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
             f"{url} is plain text, so it has no column {column}. Instead of language_column, "
             "set language or put {language} in the path."
         )
+    if kind == "text" and source.count_column:
+        raise UserError(f"{url} is plain text. Give ready counts as parquet, Arrow or JSON lines.")
     if kind in ("parquet", "arrow") and source.encoding != "utf-8":
         raise UserError(f"{url} is {kind}, whose text is always UTF-8. Remove encoding.")
     return Reading(
@@ -72,6 +74,7 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
         compression,
         source.encoding,
         source.text_column,
+        source.count_column,
         source.skip_invalid,
         column,
         languages if column else None,

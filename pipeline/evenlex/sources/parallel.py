@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from evenlex.config.source import Source
 from evenlex.errors import UserError, listing
-from evenlex.kernels.arrays import string_array
+from evenlex.kernels.arrays import strings
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import Rows
 from evenlex.sources.read import read_rows
@@ -62,18 +63,25 @@ def read_parallel(source: Source, languages: Iterable[str] | None = None) -> dic
         sentences = _join_on_id(texts)
     else:
         sentences = _line_up(texts)
-    return {language: string_array(lines) for language, lines in sentences.items()}
+    return {language: _array(lines) for language, lines in sentences.items()}
 
 
 def read_unaligned(source: Source, languages: Iterable[str] | None = None) -> dict[str, pa.Array]:
     """The same for text that need not be parallel. Blank lines are left out."""
     texts = _read(source, languages).items()
-    return {language: string_array(list(filter(None, text.lines))) for language, text in texts}
+    return {language: _array(list(filter(None, text.lines))) for language, text in texts}
+
+
+def _array(lines: list[str]) -> pa.Array:
+    """`pa.array` would import pandas, which takes longer than a small run."""
+    encoded = [line.encode() for line in lines]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets)
 
 
 def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
-    if source.max_bytes or source.weight != 1:
-        raise UserError("max_bytes and weight are for the corpus. Remove them from dev or test text.")
+    if source.max_bytes or source.count_column or source.weight != 1:
+        raise UserError("max_bytes, count_column and weight are for the corpus. Remove them here.")
     wanted = None if languages is None else set(languages)
     everything = whole_files(source)
     files = [whole for whole in everything if _is_wanted(whole.language, wanted)]

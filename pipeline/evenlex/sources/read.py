@@ -22,13 +22,30 @@ class Batch(NamedTuple):
     """`large_string`, valid UTF-8, no nulls. It can be empty."""
     skipped: int
     """Rows left out: null ones and, with `skip_invalid`, bad ones."""
+    counts: Int64s | None = None
+    """With `count_column`, `documents` are words, which may recur, and these are their counts."""
 
 
 def read_shard(shard: Shard) -> Iterator[Batch]:
     """The shard's documents. They may be trusted once the iterator has ended without an error."""
     for language, rows in read_rows(shard):
         skipped = rows.text.null_count
-        yield Batch(language, rows.text.drop_null() if skipped else rows.text, skipped)
+        documents = rows.text.drop_null() if skipped else rows.text
+        yield Batch(language, documents, skipped, _counts(rows, shard))
+
+
+def _counts(rows: Rows, shard: Shard) -> Int64s | None:
+    column = shard.reading.count_column
+    if column is None:
+        return None
+    try:
+        counts = rows.labels[column].filter(rows.text.is_valid()).cast(pa.int64())
+        if not counts.null_count and int64s(counts).min(initial=0) >= 0:
+            return int64s(counts)
+        fault = "one is missing or negative"
+    except pa.ArrowException as error:
+        fault = str(error)
+    raise shard.error(f"column {column} must hold whole numbers from 0 up ({fault}). Mend it.")
 
 
 def text_bytes(documents: pa.Array) -> int:
@@ -85,7 +102,9 @@ def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Ro
             before = seen[language]
             seen[language] += len(indices)
             if language in rates:
-                due = np.floor(np.arange(before, seen[language] + 1) * rates[language] + shard.phase)
+                due = np.floor(
+                    np.arange(before, seen[language] + 1) * rates[language] + shard.phase
+                )
                 indices = indices[np.diff(due) > 0]
             taken = pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
             labels = {name: label.take(taken) for name, label in rows.labels.items()}

@@ -20,6 +20,7 @@ class Reading:
     compression: str | None
     encoding: str
     text_column: str
+    count_column: str | None
     skip_invalid: bool
     language_column: str | None
     """Set only where rows must be asked for their language."""
@@ -28,7 +29,7 @@ class Reading:
 
     @property
     def columns(self) -> list[str]:
-        return [self.text_column, *([self.language_column] if self.language_column else [])]
+        return [self.text_column, *filter(None, (self.language_column, self.count_column))]
 
 
 @dataclass(frozen=True, slots=True)

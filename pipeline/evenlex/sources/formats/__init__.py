@@ -46,14 +46,21 @@ def reader(shard: Shard) -> Reader:
     return cast(Reader, import_module(f"{__name__}.{name}"))
 
 
+def _extensions(url: str) -> tuple[str, str | None]:
+    """The extension that names the format, and the compression that another after it names."""
+    *_, inner, last = "", "", *url.rpartition("/")[2].lower().split(".")[1:]
+    return (inner, COMPRESSIONS[last]) if last in COMPRESSIONS else (last, None)
+
+
+def implied_format(url: str) -> Format | None:
+    return FORMATS.get(_extensions(url)[0])
+
+
 def recognize(url: str, given: Format | None) -> tuple[Format, str | None]:
-    """The format and compression that a file's name implies."""
-    extensions = url.rpartition("/")[2].lower().split(".")[1:]
-    compression = COMPRESSIONS.get(extensions[-1]) if extensions else None
-    if compression:
-        extensions.pop()
-    found = given or (FORMATS.get(extensions[-1]) if extensions else None)
-    if found is None or extensions[-1:] in (["tar"], ["zip"], ["tgz"]):
+    """A file's format and compression."""
+    extension, compression = _extensions(url)
+    found = given or FORMATS.get(extension)
+    if found is None or extension in ("tar", "tgz", "zip"):
         raise UserError(
             f"{url}: its name shows no format that evenlex reads (.parquet, .arrow, .jsonl or "
             ".txt, each plain, .gz or .zst). If it is one of these, set format on the source; "
@@ -72,7 +79,8 @@ def even_parts(whole: Shard, length: int, nbytes: int) -> list[Shard]:
 
 
 def missing_column(shard: Shard, column: str, present: Sequence[str]) -> UserError:
-    key = "text_column" if column == shard.reading.text_column else "language_column"
+    keys = ("text_column", "language_column", "count_column")
+    key = next(key for key in keys if getattr(shard.reading, key) == column)
     return shard.error(
         f"there is no column {column}, only {listing(present, 30)}."
         f"{did_you_mean(column, present)} Set {key} on the source."

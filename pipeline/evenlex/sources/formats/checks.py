@@ -69,7 +69,8 @@ def decoding(shard: Shard, kind: str) -> Iterator[None]:
 
 def columns_to_read(schema: pa.Schema, shard: Shard, labels: Sequence[str]) -> list[str]:
     """The text column and those of `labels` that exist. Refuses a schema that will not do."""
-    for column in shard.reading.columns:
+    reading = shard.reading
+    for column in reading.columns:
         if column not in schema.names:
             raise missing_column(shard, column, schema.names)
         if schema.names.count(column) > 1:
@@ -77,13 +78,15 @@ def columns_to_read(schema: pa.Schema, shard: Shard, labels: Sequence[str]) -> l
         kind = schema.field(column).type
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         is_text = str(kind).removeprefix("large_").removesuffix("_view") in ("string", "binary")
-        is_label = column != shard.reading.text_column and pa.types.is_integer(kind)
-        if not (is_text or is_label or pa.types.is_null(kind)):
+        is_label = column != reading.text_column and pa.types.is_integer(kind)
+        if not (is_text or is_label or pa.types.is_null(kind) or column == reading.count_column):
             raise shard.error(f"column {column} holds {kind}, not text. Name another column.")
-    return [shard.reading.text_column, *(label for label in labels if label in schema.names)]
+    return [reading.text_column, *(label for label in labels if label in schema.names)]
 
 
-def table_rows(batch: pa.RecordBatch, shard: Shard, first_row: int, within: str = "") -> Iterator[Rows]:
+def table_rows(
+    batch: pa.RecordBatch, shard: Shard, first_row: int, within: str = ""
+) -> Iterator[Rows]:
     """Check a batch whose first column is the text, and pass it on in slices of a few MB."""
     text = _as_large_string(batch.column(0))
     offsets = string_buffers(text)[1]
