@@ -1,0 +1,1 @@
+"""Text rules, and the words they make: always those that `tokenizers` makes."""

@@ -1,0 +1,14 @@
+"""The printable characters that stand for bytes in a byte-level vocabulary."""
+
+from itertools import count
+
+_PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+_spare = count(0x100)
+
+ALPHABET = tuple(chr(byte if byte in _PRINTABLE else next(_spare)) for byte in range(256))
+_BYTES = {character: byte for byte, character in enumerate(ALPHABET)}
+
+
+def to_bytes(token: str) -> bytes:
+    """The bytes that a token stands for. A character outside `ALPHABET` is a `KeyError`."""
+    return bytes(map(_BYTES.__getitem__, token))
