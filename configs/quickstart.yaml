@@ -1,0 +1,18 @@
+# Parity-aware BPE on the small, model-written sample. Offline. From the repository's root:
+#   evenlex train configs/quickstart.yaml
+output: runs/quickstart
+
+corpus:
+  - path: pipeline/evenlex/starter/sample/corpus/{language}.txt
+
+tokenizer:
+  preset: o200k
+  normalizer: {type: NFC}
+
+trainer:
+  type: parity_bpe
+  vocab_size: 1024
+  special_tokens: ["<s>", "</s>"]
+  dev: pipeline/evenlex/starter/sample/dev/{language}.txt
+
+evaluate: pipeline/evenlex/starter/sample/test/{language}.txt
