@@ -1,35 +1,102 @@
 """Counting and numbering the words of documents."""
 
-from collections import Counter
+import functools
 
+import numpy as np
 import pyarrow as pa
 
-from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.arrays import Int32s, Int64s, string_buffers
 from evenlex.text.library import LibrarySplitter
+from evenlex.text.pattern import NoFastPath
+from evenlex.text.pieces import blocks
+from evenlex.text.plan import Round, plan
 from evenlex.text.rules import TextRules
+from evenlex.text.specials import DOCUMENT
+from evenlex.text.table import WordTable
+
+Splitting = Round | LibrarySplitter
 
 
 class WordCounter:
     """Counts the words of batches of documents. Each thread needs its own."""
 
     def __init__(self, rules: TextRules) -> None:
-        self._splitter = LibrarySplitter(rules)
-        self._counts: Counter[str] = Counter()
+        self._first, *self._later = _rounds(rules)
+        self._table = WordTable()
 
     def add(self, documents: pa.Array) -> None:
-        words, ids, _ = self._splitter.index(documents)
-        self._counts.update(words.take(ids[ids >= 0]).to_pylist())
+        """The documents are valid UTF-8, and none is null."""
+        for block in blocks(*string_buffers(documents)):
+            pieces, _, words = self._first(block)
+            self._table.add(pieces.data, words)
 
     @property
     def nbytes(self) -> int:
-        return 128 * len(self._counts)
+        """The memory that the counts take."""
+        return self._table.nbytes
 
     def drain(self) -> pa.Table:
-        counts, self._counts = self._counts, Counter()
-        words = pa.array(list(counts), pa.large_string())
-        return pa.table({"word": words, "count": pa.array(list(counts.values()), pa.int64())})
+        """The distinct words and their counts. Counting then starts afresh."""
+        words, counts = self._table.words(), self._table.counts()
+        self._table = WordTable()
+        for round_ in self._later:
+            words, ids, offsets = _index(round_, words)
+            weights, counts = counts.repeat(np.diff(offsets)), np.zeros(len(words), np.int64)
+            np.add.at(counts, ids, weights)
+        # `pa.array` would import pandas.
+        column = pa.Array.from_buffers(pa.int64(), len(counts), [None, pa.py_buffer(counts)])
+        return pa.Table.from_arrays([words, column], names=["word", "count"])
 
 
 def index_words(rules: TextRules, documents: pa.Array) -> tuple[pa.Array, Int32s, Int64s]:
-    """`(words, ids, offsets)`: document i consists of `ids[offsets[i]:offsets[i + 1]]`."""
-    return LibrarySplitter(rules).index(documents)
+    """`(words, ids, offsets)`: document i consists of the words `ids[offsets[i]:offsets[i + 1]]`.
+
+    The words are distinct. Special token n of the rules has the id `-1 - n`.
+    """
+    first, *later = _rounds(rules)
+    words, ids, offsets = _index(first, documents)
+    for round_ in later:
+        words, parts, part_offsets = _index(round_, words)
+        ids, offsets = _expand(ids, offsets, parts, part_offsets)
+    return words, ids, offsets
+
+
+@functools.lru_cache(32)
+def _rounds(rules: TextRules) -> list[Splitting]:
+    try:
+        return [*plan(rules)]
+    except NoFastPath:
+        return [LibrarySplitter(rules)]
+
+
+def _index(round_: Splitting, documents: pa.Array) -> tuple[pa.Array, Int32s, Int64s]:
+    table, total = WordTable(), 0
+    ids, offsets = [np.zeros(0, np.int32)], []
+    for block in blocks(*string_buffers(documents)):
+        pieces, openers, words = round_(block)
+        numbers = table.add(pieces.data, words)
+        places = words.starts.searchsorted(pieces.offsets[:-1])
+        special = openers != DOCUMENT
+        if special.any():
+            numbers = np.insert(numbers, places[special], openers[special])
+            places = (places + special.cumsum())[~special]
+        ids.append(numbers)
+        offsets.append(total + places)
+        total += len(numbers)
+    return table.words(), np.concatenate(ids), np.concatenate([*offsets, [total]])
+
+
+def _expand(
+    ids: Int32s, offsets: Int64s, parts: Int32s, part_offsets: Int64s
+) -> tuple[Int32s, Int64s]:
+    """Put each word's parts in its place. Special tokens stay."""
+    # A negative id indexes from the end, where each special token gets itself as its one part.
+    specials = np.arange(ids.min(initial=0), 0, dtype=np.int32)
+    every_part = np.concatenate([parts, specials])
+    if (np.diff(part_offsets) == 1).all():
+        return every_part.take(ids), offsets
+    bounds = np.concatenate([part_offsets, len(parts) + 1 + np.arange(len(specials))])
+    sizes = np.diff(bounds)[ids]
+    places = np.concatenate([[0], sizes.cumsum()])
+    sources = (bounds[:-1][ids] - places[:-1]).repeat(sizes) + np.arange(places[-1])
+    return every_part[sources], places[offsets]

@@ -1,13 +1,14 @@
 """Words by way of `tokenizers` itself: slow, and right for any rules."""
 
 import numpy as np
-import pyarrow as pa
 from tokenizers import Tokenizer, models
 
-from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.arrays import Int32s, strings
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import load
+from evenlex.text.pieces import Pieces, Spans
 from evenlex.text.rules import TextRules
+from evenlex.text.specials import DOCUMENT
 
 
 class LibrarySplitter:
@@ -26,20 +27,21 @@ class LibrarySplitter:
         }
         self._byte_level = rules.byte_level
 
-    def index(self, documents: pa.Array) -> tuple[pa.Array, Int32s, Int64s]:
-        """The same as `counter.index_words`."""
-        numbers: dict[str, int] = {}
-        ids: list[int] = []
-        offsets = [0]
-        for encoding in self._tokenizer.encode_batch(documents.to_pylist()):
-            ids += [
-                self._special_ids[id_] if id_ else numbers.setdefault(word, len(numbers))
-                for id_, word in zip(encoding.ids, encoding.tokens, strict=True)
-            ]
-            offsets.append(len(ids))
-        words = map(to_bytes, numbers) if self._byte_level else numbers
-        return (
-            pa.array(list(words), pa.large_string()),
-            np.array(ids, np.int32),
-            np.array(offsets, np.int64),
-        )
+    def __call__(self, documents: Pieces) -> tuple[Pieces, Int32s, Spans]:
+        """The same as a `plan.Round`."""
+        texts = strings(documents.data, documents.offsets).to_pylist()
+        words: list[str] = []
+        openers: list[int] = []
+        firsts: list[int] = []
+        for encoding in self._tokenizer.encode_batch(texts):
+            firsts.append(len(words))
+            openers.append(DOCUMENT)
+            for id_, word in zip(encoding.ids, encoding.tokens, strict=True):
+                if id_:
+                    firsts.append(len(words))
+                    openers.append(self._special_ids[id_])
+                else:
+                    words.append(word)
+        pieces = Pieces.of(map(to_bytes if self._byte_level else str.encode, words))
+        bounds = pieces.offsets[[*firsts, len(words)]]
+        return Pieces(pieces.data, bounds), np.array(openers, np.int32), pieces.filled()

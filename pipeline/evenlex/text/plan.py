@@ -1,0 +1,150 @@
+"""Translating text rules into steps that run fast."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evenlex.kernels.arrays import Int32s
+from evenlex.text.automaton import Split
+from evenlex.text.components import load
+from evenlex.text.pattern import Character, Choice, Node, NoFastPath, Repeat, literal, parse
+from evenlex.text.pieces import Pieces, Spans
+from evenlex.text.presets import GPT2_PATTERN, Component
+from evenlex.text.rules import TextRules
+from evenlex.text.specials import DOCUMENT, Cutter, Special
+from evenlex.text.steps import NormalizeClusters, Prepend, Replace, Rewrite, Splitter
+from evenlex.text.unicode import looks_at_neighbours
+
+_SPACES = Split(parse(r"\s+"), "Removed")
+_PER_CHARACTER = ("Lowercase", "StripAccents", "Nmt")
+_KEEP_THE_START = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase")
+
+
+class Round(NamedTuple):
+    """Rewrite, then split. The first round reads documents; each later one reads only the distinct
+    words of the round before, since a pre-tokenizer treats each piece on its own."""
+
+    steps: list[Cutter | Rewrite]
+    split: Callable[[Pieces], Spans]
+
+    def __call__(self, pieces: Pieces) -> tuple[Pieces, Int32s, Spans]:
+        """The text as rewritten, what precedes each of its pieces, and its words."""
+        openers = np.full(len(pieces.offsets) - 1, DOCUMENT, np.int32)
+        for step in self.steps:
+            if isinstance(step, Cutter):
+                pieces, openers = step(pieces, openers)
+            else:
+                pieces = step(pieces, openers == DOCUMENT)
+        return pieces, openers, self.split(pieces)
+
+
+def plan(rules: TextRules) -> list[Round]:
+    """Raises NoFastPath unless the rounds make exactly the words that `tokenizers` makes."""
+    if rules.python_components.keys() & {"normalizer", "pre_tokenizer"}:
+        raise NoFastPath
+    steps: list[Cutter | Rewrite] = [
+        *_cutters(rules, normalized=False),
+        *_normalizer_steps(rules.normalizers),
+        *_cutters(rules, normalized=True),
+    ]
+    rounds: list[Round] = []
+    splits: list[Split] = []
+    for step in _pre_tokenizer_steps(rules):
+        if isinstance(step, Split):
+            splits.append(step)
+            continue
+        if splits:
+            rounds.append(Round(steps, Splitter(splits)))
+            steps, splits = [], []
+        steps.append(step)
+    return [*rounds, Round(steps, Splitter(splits) if splits else Pieces.filled)]
+
+
+def _cutters(rules: TextRules, normalized: bool) -> list[Cutter]:
+    normalizer = load("normalizer", rules.normalizer) if normalized else None
+    specials = [
+        Special(normalizer.normalize_str(token.content) if normalizer else token.content, ~i, token)
+        for i, token in enumerate(rules.special_tokens)
+        if token.normalized == normalized
+    ]
+    return [Cutter(specials)] if specials else []
+
+
+def _pattern(part: Component) -> Node:
+    pattern = part["pattern"]
+    return parse(pattern["Regex"]) if "Regex" in pattern else literal(pattern["String"])
+
+
+def _replace(character: str, content: str) -> Component:
+    return {"type": "Replace", "pattern": {"String": character}, "content": content}
+
+
+def _normalizer_steps(parts: Iterable[Component]) -> Iterator[Rewrite]:
+    """A normal form and the changes of single characters that follow it share one pass."""
+    group: list[Component] = []
+    for part in parts:
+        if part["type"] in _PER_CHARACTER or len(part.get("pattern", {}).get("String", "")) == 1:
+            group.append(part)
+            continue
+        if group:
+            yield NormalizeClusters(group)
+        group = []
+        match part["type"]:
+            case "Replace":
+                yield Replace(_pattern(part), part["content"])
+            case "Strip":
+                sides = [r"\A\s+"] * part["strip_left"] + [r"\s+\z"] * part["strip_right"]
+                yield from [Replace(parse("|".join(sides)), "")] if sides else []
+            case "Prepend":
+                yield Prepend(part["prepend"])
+            case name if looks_at_neighbours(name):
+                group = [part]
+            case _:
+                raise NoFastPath
+    if group:
+        yield NormalizeClusters(group)
+
+
+def _pre_tokenizer_steps(rules: TextRules) -> Iterator[Split | Rewrite]:
+    parts = rules.pre_tokenizers
+    for place, part in enumerate(parts):
+        match part["type"]:
+            case "Split":
+                yield Split(_pattern(part), part["behavior"], part["invert"])
+            case "WhitespaceSplit":
+                yield _SPACES
+            case "Whitespace":
+                yield _SPACES
+                yield Split(Repeat(Character("word"), 1, None))
+            case "BertPreTokenizer":
+                yield _SPACES
+                yield Split(Character("punctuation"))
+            case "Punctuation":
+                yield Split(Character("punctuation"), part["behavior"])
+            case "Digits":
+                behavior = "Isolated" if part["individual_digits"] else "Contiguous"
+                yield Split(Character("digit"), behavior)
+            case "CharDelimiterSplit":
+                yield Split(literal(part["delimiter"]), "Removed")
+            case "ByteLevel" if place == len(parts) - 1:
+                yield from [Prepend(" ", unless=" ")] if part["add_prefix_space"] else []
+                yield from [Split(parse(GPT2_PATTERN))] if part["use_regex"] else []
+            case "Metaspace":
+                # "first" goes by a piece's offset in the original text, which is not kept here.
+                moved = place or any(x["type"] not in _KEEP_THE_START for x in rules.normalizers)
+                if part["prepend_scheme"] == "first" and moved:
+                    raise NoFastPath
+                yield from _metaspace_steps(part)
+            case _:
+                raise NoFastPath
+
+
+def _metaspace_steps(part: Component) -> Iterator[Split | Rewrite]:
+    """Spaces are replaced last, when only the distinct words are left."""
+    mark, scheme = part["replacement"], part["prepend_scheme"]
+    if scheme != "never":
+        yield Prepend(mark, unless=" " + mark, only_opening=scheme == "first")
+    if part["split"]:
+        yield Split(Choice((literal(" "), literal(mark))), "MergedWithNext")
+    yield NormalizeClusters([_replace(" ", mark)])
