@@ -1,5 +1,6 @@
 """What all config sections share: strictness, and numbers as people write them."""
 
+import os
 import re
 from decimal import Decimal
 from typing import Annotated, Any
@@ -44,6 +45,11 @@ def _byte_size(value: Any) -> Any:
     return int(Decimal(match[1].replace("_", "")) * _UNITS[match[2]])
 
 
+def path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Location = Annotated[str, Field(min_length=1), BeforeValidator(path_as_text)]
 Count = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_whole_number)]
 PositiveCount = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_whole_number)]
 ByteSize = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_byte_size)]

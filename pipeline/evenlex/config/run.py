@@ -1,15 +1,14 @@
 """A whole config."""
 
-import os
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evenlex.config.base import PositiveCount, Section
+from evenlex.config.base import Location, PositiveCount, Section
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.config.trainer import BpeConfig
+from evenlex.config.trainer import BpeConfig, OtherTrainers
 
 
 def _typed(trainer: Any) -> Any:
@@ -20,12 +19,7 @@ def _listed(corpus: Any) -> Any:
     return corpus if isinstance(corpus, list | tuple) else [corpus]
 
 
-def _text(path: Any) -> Any:
-    return os.fspath(path) if isinstance(path, os.PathLike) else path
-
-
-Location = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
-TrainerConfig = BpeConfig | ParityBpeConfig
+TrainerConfig = OtherTrainers | ParityBpeConfig
 
 
 class Config(Section):
@@ -53,3 +47,9 @@ class Config(Section):
     @property
     def counts_location(self) -> str:
         return self.counts or f"{self.output.rstrip('/')}/counts"
+
+    @property
+    def quotas(self) -> list[tuple[list[str], int]]:
+        """Sets of languages, each with the most bytes that may be read of it."""
+        groups = self.trainer.groups.values() if isinstance(self.trainer, ParityBpeConfig) else ()
+        return [(group.languages, group.max_bytes) for group in groups if group.max_bytes]

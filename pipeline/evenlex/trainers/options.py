@@ -1,6 +1,6 @@
 """What trainers take, once a config or a trainer class has been resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -37,6 +37,10 @@ class ParityOptions:
 
     variant: Literal["balanced", "base", "window"] = "base"
     ratio: Mapping[str, float] = field(default_factory=dict)
+    derive_ratios: bool = False
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    protect: Mapping[str, float] = field(default_factory=dict)
     global_merges: int = 0
     window_size: int = 100
     alpha: float = 2.0
+    total_symbols: bool = False  # `num_merges` includes the initial vocabulary

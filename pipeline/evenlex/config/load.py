@@ -1,0 +1,165 @@
+"""From a YAML file or a dict, and overrides, to a checked `Config`."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evenlex import storage
+from evenlex.config.run import Config
+from evenlex.errors import UserError, did_you_mean, listing
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
+
+MAX_CONFIG_BYTES = 20_000_000
+_TAG = "tag:yaml.org,2002:"
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as JSON would, so that `no` stays Norwegian and `007` a folder's name."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        None, None, f"{key.value} is repeated", key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _name, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "-?(0|[1-9][0-9]{0,30})",
+    "float": r"-?[0-9]+\.[0-9]+",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+
+def load_config(source: ConfigLike, overrides: Sequence[str] = ()) -> Config:
+    """`overrides` are `key.path=value`, with the value in YAML and list items by number."""
+    if isinstance(source, Config):
+        if not overrides:
+            return source
+        source = source.model_dump(exclude_unset=True)
+    name = "The config" if isinstance(source, Mapping) else storage.redact(os.fspath(source))
+    settings = source if isinstance(source, Mapping) else _read(os.fspath(source), name)
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals or not all(key.strip().split(".")):
+            raise UserError(
+                f"{storage.redact(override)!r} is not an override. "
+                "Write key.path=value, as in trainer.vocab_size=32000."
+            )
+        settings = _with_value(settings, key.strip().split("."), parse_value(text))
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+        raise UserError("\n  ".join([f"{name} is not valid.", *list(problems)[:10]])) from None
+
+
+def parse_value(text: str) -> Any:
+    """An override's value. What is not YAML, such as `{language}.txt`, is taken as it stands."""
+    try:
+        return text if text.startswith(("#", "{language}")) else yaml.load(text, _Loader)
+    except yaml.YAMLError:
+        return text
+
+
+def _read(location: str, name: str) -> Any:
+    try:
+        with storage.open_file(location) as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
+        if len(content) > MAX_CONFIG_BYTES:
+            raise UserError(f"{name} is over 20 MB. Give the YAML config here, not the corpus.")
+        settings = yaml.load(content, _Loader)
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the config {name}: {error.strerror or 'no such file'}. "
+            "Check the path, or write a starter with `evenlex init`."
+        ) from None
+    except yaml.MarkedYAMLError as error:  # its own text would quote the line, secrets and all
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(
+            f"{name}, line {line}, is not valid YAML: {error.problem}. Indent with spaces, and "
+            'put quotes around values that hold brackets, as in "{language}.txt".'
+        ) from None
+    except yaml.YAMLError:
+        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    if not isinstance(settings, dict):
+        raise UserError(f"{name} holds no settings. A config needs at least output and corpus.")
+    return settings
+
+
+def _with_value(settings: Any, path: Sequence[str], value: Any) -> Any:
+    """A copy of `settings` that has the value at the path."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(settings, str):  # short for a source
+        settings = {"path": settings}
+    if key == "0" and isinstance(settings, Mapping):  # short for a list of one
+        settings = [settings]
+    if not isinstance(settings, list | tuple):
+        old = settings if isinstance(settings, Mapping) else {}
+        return {**old, key: _with_value(old.get(key), rest, value)}
+    if not key.isdecimal() or int(key) >= len(settings):
+        raise UserError(
+            f"An override has {key!r} where the config has a list of {len(settings)}. "
+            "Name an item by its number from 0, as in corpus.0.path=..."
+        )
+    return [_with_value(v, rest, value) if i == int(key) else v for i, v in enumerate(settings)]
+
+
+def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)
+
+
+def _type_of(section: type[BaseModel]) -> str | None:
+    field = section.model_fields.get("type")
+    return get_args(field.annotation)[0] if field else None
+
+
+def _unknown_key(location: Sequence[str]) -> str:
+    """Says which trainers take the key, or else which key was probably meant."""
+    sections: list[type[BaseModel]] = [Config]
+    *path, key = location
+    for step in path:
+        if chosen := [section for section in sections if _type_of(section) == step]:
+            if step == path[-1] and (takers := [s for s in sections if key in s.model_fields]):
+                return f"does not apply to type {step}, only to {listing(map(_type_of, takers))}."
+            sections = chosen
+        elif step in sections[0].model_fields:
+            sections = list(_sections(sections[0].model_fields[step].annotation)) or sections
+    known = list(sections[0].model_fields)
+    for home, field in Config.model_fields.items():
+        if any(key in section.model_fields for section in _sections(field.annotation)):
+            return f"unknown key here. It belongs under {home}."
+    return "unknown key." + (did_you_mean(key, known) or f" The keys are {listing(known, 40)}.")
+
+
+def _explain(problem: ErrorDetails) -> str:
+    location = [str(step) for step in problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        message = _unknown_key(location)
+    elif problem["type"] == "missing":
+        message = "is required."
+    else:
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    if location[:1] == ["trainer"]:
+        del location[1:2]  # pydantic puts the trainer's type there
+    return f"{'.'.join(step for step in location if '[' not in step)}: {message}"

@@ -1,0 +1,131 @@
+"""Pair counts, and which pair leads. Standard BPE has one ledger, parity BPE one per language.
+
+A pair's count only falls after the merge that creates it. So the heaps are lazy: an item may
+overstate its count, and is corrected when it reaches the top. And a pair that is born far below
+the counts being merged is not entered at all. A ledger remembers the highest count it turned
+away: its leader is the true one as long as it lies above that.
+"""
+
+from typing import NamedTuple
+
+from evenlex.kernels.arrays import Int64s
+from evenlex.kernels.jit import helper, kernel
+from evenlex.kernels.merge import Records, record
+from evenlex.kernels.merge.table import find, left_of, right_of
+from evenlex.kernels.merge.tokens import Tokens, compare
+
+ENTRY = record("key", "count")
+ITEM = record("count", "key", "pair")  # `pair` names its positions
+# A ledger's heap is heap[start:start + size]. `last` is the count of its latest merge.
+LEDGER = record("start", "size", "room", "last", "turned_away")
+ENTRIES, ITEMS = 0, 1
+ITEMS_PER_ENTRY = 4  # heaps double when they move, so all their homes add up to less than this
+
+
+class Ledgers(NamedTuple):
+    each: Records
+    table: Records  # the counts of all ledgers
+    heap: Records  # the heaps of all ledgers
+    used: Int64s  # ENTRIES of the table and ITEMS of the heap
+    ties_by_text: bool  # ties go to the greatest strings, rather than to the smallest ids
+
+
+@helper
+def _wins_tie(tokens: Tokens, key: int, other: int) -> bool:
+    one, another = left_of(key), left_of(other)
+    if one == another:
+        one, another = right_of(key), right_of(other)
+    return compare(tokens.text, tokens.offsets, one, another) > 0
+
+
+@helper
+def _leads(heap: Records, i: int, j: int, by_text: bool, tokens: Tokens) -> bool:
+    if heap[i].count != heap[j].count:
+        return heap[i].count > heap[j].count
+    return _wins_tie(tokens, heap[i].key, heap[j].key) if by_text else heap[i].key < heap[j].key
+
+
+@helper
+def _swap(heap: Records, i: int, j: int) -> None:
+    count, key, pair = heap[i].count, heap[i].key, heap[i].pair
+    heap[i] = heap[j]
+    heap[j].count, heap[j].key, heap[j].pair = count, key, pair
+
+
+@helper
+def _widen(ledgers: Ledgers, ledger: int) -> None:
+    """Double a full heap's room: in place if it is the last in the pool, else by moving there."""
+    own = ledgers.each[ledger]
+    if own.start + own.room != ledgers.used[ITEMS]:
+        for i in range(own.size):
+            ledgers.heap[ledgers.used[ITEMS] + i] = ledgers.heap[own.start + i]
+        own.start = ledgers.used[ITEMS]
+    own.room = max(1, 2 * own.room)
+    ledgers.used[ITEMS] = own.start + own.room
+
+
+@helper
+def enter(ledgers: Ledgers, tokens: Tokens, ledger: int, key: int, count: int, pair: int) -> None:
+    """Start to track a pair that the ledger does not hold."""
+    entry, own = ledgers.table[find(ledgers.table, key)], ledgers.each[ledger]
+    entry.key, entry.count = key, count
+    ledgers.used[ENTRIES] += 1
+    if own.size == own.room:
+        _widen(ledgers, ledger)
+    heap, i = ledgers.heap[own.start :], own.size
+    heap[i].count, heap[i].key, heap[i].pair = count, key, pair
+    own.size += 1
+    while i > 0 and _leads(heap, i, (i - 1) >> 1, ledgers.ties_by_text, tokens):
+        _swap(heap, i, (i - 1) >> 1)
+        i = (i - 1) >> 1
+
+
+@helper
+def _sink_top(heap: Records, by_text: bool, tokens: Tokens) -> None:
+    i, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap):
+            child += _leads(heap, child + 1, child, by_text, tokens)
+        if not _leads(heap, child, i, by_text, tokens):
+            break
+        _swap(heap, i, child)
+        i, child = child, 2 * child + 1
+
+
+@helper
+def leading_count(ledgers: Ledgers, tokens: Tokens, ledger: int) -> int:
+    """Bring the ledger's best pair to the top of its heap. Returns its count, or 0 if none."""
+    own = ledgers.each[ledger]
+    while own.size > 0:
+        top = ledgers.heap[own.start]
+        count = ledgers.table[find(ledgers.table, top.key)].count
+        if count == top.count:
+            return count
+        top.count = count
+        if count <= own.turned_away:  # it can no longer be known to lead
+            own.size -= 1
+            ledgers.heap[own.start] = ledgers.heap[own.start + own.size]
+        _sink_top(ledgers.heap[own.start : own.start + own.size], ledgers.ties_by_text, tokens)
+    return 0
+
+
+@helper
+def reduce_count(table: Records, key: int, by: int) -> None:
+    """Lower a pair's count, but not below 0; which is also the count of every free slot."""
+    entry = table[find(table, key)]
+    entry.count = max(0, entry.count - by)
+
+
+@kernel
+def enter_all(
+    ledgers: Ledgers, tokens: Tokens, ledger: int, keys: Int64s, counts: Int64s, pairs: Int64s
+) -> None:
+    for i in range(len(keys)):
+        enter(ledgers, tokens, ledger, keys[i], counts[i], pairs[i])
+
+
+@kernel
+def rehash(old: Records, new: Records) -> None:
+    for i in range(len(old)):
+        if old[i].count > 0:
+            new[find(new, old[i].key)] = old[i]

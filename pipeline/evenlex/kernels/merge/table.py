@@ -1,0 +1,43 @@
+"""Pairs as integer keys, and open-addressing tables of records whose `key` is 0 when free."""
+
+import numpy as np
+
+from evenlex.kernels.jit import helper
+from evenlex.kernels.merge import Records
+
+ID_BITS = 21
+MAX_ID = (1 << ID_BITS) - 1
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+@helper
+def pair_key(ledger: int, left: int, right: int) -> int:
+    """Within a ledger, keys order as (left, right) do."""
+    return (((ledger << ID_BITS) | left) << ID_BITS) | right
+
+
+@helper
+def left_of(key: int) -> int:
+    return (key >> ID_BITS) & MAX_ID
+
+
+@helper
+def right_of(key: int) -> int:
+    return key & MAX_ID
+
+
+@helper
+def home(key: int, slots: int) -> int:
+    """The slot where the search for a key begins."""
+    mixed = (np.uint64(key) * _GOLDEN) >> _HALF
+    return np.int64((mixed * np.uint64(slots)) >> _HALF)  # type: ignore[return-value]
+
+
+@helper
+def find(table: Records, key: int) -> int:
+    """The slot that holds the key, or the free one where it belongs. The table is never full."""
+    slot = home(key, len(table))
+    while table[slot].key != key and table[slot].key != 0:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return slot

@@ -1,0 +1,104 @@
+"""Standard BPE, and the steps before and after merging that parity BPE shares with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evenlex import progress
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.merge.table import ID_BITS
+from evenlex.trainers.alphabet import build_alphabet
+from evenlex.trainers.engine import Engine, Policy, Vocabulary, take_turns
+from evenlex.trainers.layout import lay_out_words
+from evenlex.trainers.model import Merges, Model
+from evenlex.trainers.options import MergeOptions, Tables
+
+
+class Training:
+    """Tables made ready for the engine. Its texts are the corpus's languages, then the dev sets."""
+
+    def __init__(
+        self, corpus: Tables, dev: Tables, options: MergeOptions, base: Model | None
+    ) -> None:
+        self.options, self._corpus, self._dev = options, corpus, dev
+        self._base = base.merges if base and base.merges else Merges([], [], [], [])
+        self._alphabet = build_alphabet(corpus, dev, options, base.tokens if base else ())
+        ids, prefix = self._alphabet.ids, options.prefix
+        self._inherited = np.array(
+            [
+                (ids[left], ids[right], ids[left + right.removeprefix(prefix)])
+                for left, right in zip(self._base.left, self._base.right, strict=True)
+            ],
+            np.int32,
+        ).reshape(-1, 3)
+        self.first_size = len(ids)
+        self.wanted = self._wanted()
+
+    def _wanted(self) -> int:
+        size = self.options.vocab_size
+        if size is None:
+            return self.options.num_merges or 0
+        if size < self.first_size:
+            raise UserError(
+                f"vocab_size is {size:,}, but the special tokens and the alphabet alone take "
+                f"{self.first_size:,}. Set it to {self.first_size:,} or more."
+            )
+        return size - self.first_size
+
+    def count_first_tokens_as_merges(self) -> None:
+        if self.options.num_merges is not None:
+            size = max(self.options.num_merges, self.first_size)
+            self.options = replace(self.options, vocab_size=size, num_merges=None)
+            self.wanted = self._wanted()
+
+    def _premerge(self, symbols: Int32s, bounds: Int64s) -> tuple[Int32s, Int64s]:
+        from evenlex.encoding.bpe import apply_merges
+
+        return apply_merges(symbols[: bounds[-1]], bounds, self._inherited)
+
+    def _vocabulary(self) -> Vocabulary:
+        tokens = list(self._alphabet.ids)
+        symbols = [int(token in self._alphabet.symbols) for token in tokens]
+        for token in self._inherited[:, 2].tolist():
+            bare = tokens[token - 1].removeprefix(self.options.prefix)
+            symbols[token - 1] = max(1, len(bare.removesuffix(self.options.suffix)))
+        keys = self._inherited[:, 0].astype(np.int64) << ID_BITS | self._inherited[:, 1]
+        return Vocabulary(tokens, symbols, frozenset(keys.tolist()))
+
+    def start(self) -> Engine:
+        """An engine on unmerged words, in which a corpus word weighs its count."""
+        tables = [*self._corpus.values(), *self._dev.values()]
+        premerge = self._premerge if len(self._inherited) else None
+        words = lay_out_words(tables, self._alphabet, self.options, premerge)
+        words.runs["weight"] = words.runs["count"] * (words.runs["text"] < len(self._corpus))
+        return Engine(words, self._vocabulary(), self.options, self.wanted)
+
+    def model(self, engine: Engine, languages: Sequence[str | None], unowned: int = 0) -> Model:
+        """The result. `languages` names whom merges were chosen for, but for the first `unowned`."""
+        tokens, log, base = engine.tokens(), engine.merges(), self._base
+        owners = [languages[i] for i in log["language"][unowned:].tolist()]
+        merges = Merges(
+            base.left + [tokens[i] for i in log["left"].tolist()],
+            base.right + [tokens[i] for i in log["right"].tolist()],
+            [None] * len(base.left) + log["count"].tolist(),
+            [None] * (len(base.left) + len(log["left"]) - len(owners)) + owners,
+        )
+        warnings = []
+        if engine.done < engine.wanted:
+            warnings.append(
+                f"The corpus ran out of pairs to merge at {len(tokens) - 1:,} tokens, "
+                f"{engine.wanted - engine.done:,} short of what was asked. Add text, or lower "
+                "the size or min_frequency."
+            )
+        return Model(tokens[1:], merges, warnings=warnings)
+
+
+def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
+    """Merge the most frequent pair of all the text, again and again. `base` is kept and extended."""
+    training = Training(corpus, {}, options, base)
+    with progress.stage("Merging", training.wanted, "merges") as advance:
+        engine = training.start()
+        engine.run(Policy(take_turns()), advance)
+    return training.model(engine, [None])

@@ -1,0 +1,172 @@
+"""The merge engine, which standard BPE, every parity variant and WordPiece share.
+
+They differ only in the weights they give the words, and in whose turn it is to choose a pair.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Int64s, string_buffers, strings
+from evenlex.kernels.merge import loop
+from evenlex.kernels.merge.loop import MERGE, SHARE, Log, Rules, Scratch
+from evenlex.kernels.merge.neighbours import NEIGHBOUR, Neighbours
+from evenlex.kernels.merge.table import ID_BITS, MAX_ID
+from evenlex.kernels.merge.tokens import Tokens, adopt
+from evenlex.kernels.merge.turns import LANGUAGE, Turns
+from evenlex.kernels.merge.words import Hits, Words
+from evenlex.progress import Advance
+from evenlex.trainers.options import MergeOptions
+from evenlex.trainers.pairs import PairIndex
+
+FIRST_CAUTION = 2.0
+CAUTION_GROWTH = 8.0
+FLOOR_EXPONENT = 2.0
+STEPS = 128  # how often the floor is raised and progress shown
+
+
+class Vocabulary(NamedTuple):
+    """What merging starts from. Ids here count from 1."""
+
+    tokens: list[str]
+    symbols: list[int]  # per token, its length; 0 if no word holds it
+    merged: frozenset[int]  # keys of the pairs that an inherited tokenizer merges
+
+
+class Policy(NamedTuple):
+    """How pairs are chosen. The texts' `ledger` and `language` fields say the rest."""
+
+    turns: Turns
+    ties_by_text: bool = False
+    audit: bool = False  # the runs' weights are not their counts
+
+
+def take_turns(languages: int = 1, window: int = 1, most_picks: int = 1) -> Turns:
+    """Turns among languages. By default the window holds nobody back."""
+    winners = np.concatenate([np.zeros(languages, np.int64), np.arange(languages)])
+    taken = np.zeros(1, np.int64)
+    return Turns(np.zeros(languages, LANGUAGE), winners, np.full(window, -1), taken, most_picks)
+
+
+class Engine:
+    """Merges `words` in place, until `wanted` tokens or merges have been added."""
+
+    def __init__(
+        self, words: Words, vocabulary: Vocabulary, options: MergeOptions, wanted: int
+    ) -> None:
+        self.words, self.options, self.wanted = words, options, wanted
+        self._first_size = len(vocabulary.tokens) + 1
+        self._planned = min(wanted, len(words.cells))  # every merge uses up a cell
+        capacity = min(self._first_size + self._planned, MAX_ID) + 1
+        self._tokens = _tokens(vocabulary, capacity, options.prefix)
+        self._log = Log(np.zeros(0, MERGE), np.zeros(1, np.int64))
+        self._inherited = vocabulary.merged
+        self._repeats: list[int] = []  # places in the log of pairs that were merged before
+        self._caution = FIRST_CAUTION
+
+    @property
+    def merges_made(self) -> int:
+        return int(self._log.size[0]) - len(self._repeats)
+
+    @property
+    def done(self) -> int:
+        if self.options.vocab_size is None:
+            return self.merges_made
+        return int(self._tokens.size[0]) - self._first_size
+
+    def run(self, policy: Policy, advance: Advance, most_merges: int = loop.MAX_COUNT) -> bool:
+        """Merge under one policy. Returns False if the words ran out of pairs."""
+        loop.seat(self.words, policy.turns)
+        index = None
+        while (left := min(self.wanted - self.done, most_merges - self.merges_made)) > 0:
+            rules, done = self._rules(policy), self.done
+            if index is None:
+                workers = self.options.workers
+                index = PairIndex(self.words, self._tokens, rules, policy.ties_by_text, workers)
+                scratch = self._scratch(index.largest_slice)
+            until = self._make_room_in_log(min(left, self._planned // STEPS + 1))
+            state = (self.words, self._tokens, index.ledgers, index.places, policy.turns)
+            status = loop.merge(*state, scratch, rules, self._log, until)
+            del state
+            match status:
+                case loop.TABLE_FULL:
+                    index.grow_table()
+                case loop.POSITIONS_FULL:
+                    index.make_room_for_positions()
+                case loop.TEXT_FULL:
+                    text = np.pad(self._tokens.text, (0, len(self._tokens.text)))
+                    self._tokens = self._tokens._replace(text=text)
+                case loop.BELOW_FLOOR:
+                    self._caution, index = self._caution * CAUTION_GROWTH, None
+                case loop.RECREATED:
+                    self._note_if_repeated()
+                    index = None
+            advance(self.done - done)
+            if status == loop.EXHAUSTED:
+                return False
+        return True
+
+    def tokens(self) -> list[str]:
+        """By the engine's ids, so with the gap's empty string first."""
+        offsets = self._tokens.offsets[: self._tokens.size[0] + 1]
+        return list(strings(self._tokens.text, offsets).to_pylist())
+
+    def merges(self) -> dict[str, Int64s]:
+        log = np.delete(self._log.merges[: self._log.size[0]], self._repeats)
+        return {name: log[name] for name in ("left", "right", "count", "language")}
+
+    def _rules(self, policy: Policy) -> Rules:
+        """Counts fall about in step with rank, so a floor that expects them to fall faster holds.
+
+        If training does reach it, the index is built again with more caution: the result is the
+        same wherever the floor lies.
+        """
+        share = (self.done / self._planned) ** FLOOR_EXPONENT / self._caution
+        least = max(1, self.options.min_frequency)
+        longest = self.options.max_token_length or loop.MAX_COUNT
+        return Rules(1 if policy.audit else least, longest, share, policy.audit, least)
+
+    def _scratch(self, size: int) -> Scratch:
+        kinds = (np.uint32, np.uint32, np.int32, np.int32, np.int64)
+        hits = Hits(*(np.empty(size, kind) for kind in kinds))  # type: ignore[arg-type]
+        ids = len(self._tokens.symbols)
+        lists = np.empty((2, ids + 1), np.int32)
+        neighbours = Neighbours(np.zeros(ids, NEIGHBOUR), lists[0], lists[1])
+        return Scratch(hits, np.zeros(len(self.words.texts), SHARE), neighbours)
+
+    def _make_room_in_log(self, merges: int) -> int:
+        """Returns the size that the log may reach."""
+        if self._tokens.size[0] == MAX_ID:
+            raise UserError(f"A vocabulary can hold at most {MAX_ID - 1:,} tokens. Ask for fewer.")
+        size, old = int(self._log.size[0]), self._log.merges
+        until = size + min(merges, MAX_ID - int(self._tokens.size[0]))
+        if until > len(old):
+            self._log = self._log._replace(merges=np.resize(old, 2 * until))
+        return until
+
+    def _note_if_repeated(self) -> None:
+        """Affixes can spell one token in two ways, and then a merged pair can come back."""
+        log = self._log.merges[: self._log.size[0]]
+        keys = log["left"] << ID_BITS | log["right"]
+        if keys[-1] in keys[:-1] or keys[-1] in self._inherited:
+            self._repeats.append(len(keys) - 1)
+
+
+def _tokens(vocabulary: Vocabulary, capacity: int, prefix: str) -> Tokens:
+    first: Sequence[str] = ["", *vocabulary.tokens]
+    text, first_offsets = string_buffers(pa.array(first, pa.large_string()))
+    offsets, symbols = np.zeros(capacity + 1, np.int64), np.zeros(capacity, np.int32)
+    offsets[: len(first) + 1], symbols[1 : len(first)] = first_offsets, vocabulary.symbols
+    tokens = Tokens(
+        text=np.pad(text, (0, 8 * capacity)),
+        offsets=offsets,
+        symbols=symbols,
+        by_text=np.zeros(2 * capacity, np.int32),
+        size=np.ones(1, np.int64),
+        prefix=np.array(list(prefix.encode()), np.uint8),
+    )
+    adopt(tokens, len(first))
+    return tokens

@@ -1,0 +1,99 @@
+"""Word tables laid out as the merge engine's cells: text by text, and within a text by count.
+
+Words of one count form a run, so a cell needs no weight of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
+from evenlex.kernels.merge.spelling import FORMS, VANISHES, lay_out, spell
+from evenlex.kernels.merge.words import BLOCK_BITS, RUN, TEXT, Words
+from evenlex.trainers.alphabet import Alphabet
+from evenlex.trainers.options import MergeOptions
+
+MAX_CELLS = 4_000_000_000  # positions are 32-bit
+MAX_WEIGHT = 2.0**62
+
+# Applies an inherited tokenizer's merges to `(symbols, bounds)`.
+Premerge = Callable[[Int32s, Int64s], tuple[Int32s, Int64s]]
+
+
+class _Text(NamedTuple):
+    symbols: Bytes | Int32s
+    bounds: Int64s  # word i is symbols[bounds[i]:bounds[i + 1]]
+    ids: Int32s  # per symbol
+    counts: Int64s  # per word
+    run_counts: Int64s  # the distinct counts, ascending
+    run_symbols: Int64s
+    run_words: Int64s
+
+
+def _spell_text(
+    table: pa.Table, alphabet: Alphabet, byte_level: bool, premerge: Premerge | None
+) -> _Text:
+    text, offsets = string_buffers(table["word"])
+    forms = alphabet.spelling.reshape(-1, FORMS)
+    symbols: Bytes | Int32s
+    if byte_level and not premerge and (forms == forms[:, :1]).all() and VANISHES not in forms:
+        symbols, bounds, ids = text, offsets, forms[:, 0].copy()  # the bytes will do as they are
+    else:
+        symbols, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
+        spell(text, offsets, byte_level, alphabet.spelling, symbols, bounds)
+        if premerge:
+            symbols, bounds = premerge(symbols, bounds)
+        ids = np.arange(len(alphabet.ids) + 1, dtype=np.int32)
+    counts = int64s(table["count"])
+    run_counts, run_words = np.unique(counts, return_counts=True)
+    sizes = np.bincount(np.searchsorted(run_counts, counts), np.diff(bounds), len(run_counts))
+    return _Text(symbols, bounds, ids, counts, run_counts, sizes.astype(np.int64), run_words)
+
+
+def lay_out_words(
+    tables: Sequence[pa.Table],
+    alphabet: Alphabet,
+    options: MergeOptions,
+    premerge: Premerge | None = None,
+) -> Words:
+    """One text per table, all in ledger 0 and without weight."""
+    with ThreadPoolExecutor(options.workers) as pool:
+        spelled = list(
+            pool.map(lambda t: _spell_text(t, alphabet, options.byte_level, premerge), tables)
+        )
+        sizes = np.concatenate([text.run_symbols + text.run_words for text in spelled])
+        runs = np.zeros(len(sizes), RUN)
+        runs["end"] = 1 + np.cumsum(sizes)
+        runs["count"] = np.concatenate([text.run_counts for text in spelled])
+        runs["text"] = np.repeat(np.arange(len(spelled)), [len(t.run_counts) for t in spelled])
+        _check_limits(sizes, runs["count"])
+        cells = np.zeros(2 + sizes.sum(), np.int32)
+        firsts = np.searchsorted(runs["text"], np.arange(len(spelled) + 1))
+        starts = np.concatenate([[1], runs["end"]])
+
+        def write(i: int) -> None:
+            text, ends = spelled[i], starts[firsts[i] : firsts[i + 1]].copy()
+            word_runs = np.searchsorted(text.run_counts, text.counts)
+            lay_out(text.symbols, text.bounds, text.ids, word_runs, ends, cells)
+
+        list(pool.map(write, sorted(range(len(spelled)), key=lambda i: -len(spelled[i].symbols))))
+
+    texts = np.zeros(len(spelled), TEXT)
+    texts["end"], texts["language"] = starts[firsts[1:]], -1
+    texts["length"] = [text.run_symbols @ text.run_counts for text in spelled]
+    blocks = np.arange(0, len(cells), 1 << BLOCK_BITS)
+    return Words(cells, runs, np.searchsorted(runs["end"], blocks, "right").astype(np.int32), texts)
+
+
+def _check_limits(sizes: Int64s, counts: Int64s) -> None:
+    if sizes.sum() > MAX_CELLS:
+        raise UserError(
+            f"The distinct words hold {sizes.sum():,} symbols, and the limit is {MAX_CELLS:,}. "
+            "Set trainer.memory, which trains on a sample of the rare words."
+        )
+    if (sizes * counts.astype(np.float64)).sum() > MAX_WEIGHT:
+        raise UserError("The weighted corpus exceeds 2^62 symbols. Lower its weights or counts.")

@@ -1,0 +1,168 @@
+"""The index of pairs that merging works from: built by a scan of the words, and grown on demand."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from evenlex.kernels.arrays import Int64s
+from evenlex.kernels.merge import Records
+from evenlex.kernels.merge.ledgers import (
+    ENTRY,
+    ITEM,
+    ITEMS,
+    ITEMS_PER_ENTRY,
+    LEDGER,
+    Ledgers,
+    enter_all,
+    rehash,
+)
+from evenlex.kernels.merge.loop import Rules
+from evenlex.kernels.merge.places import (
+    CURSOR,
+    PAIRS,
+    POSITIONS,
+    SLICE,
+    TALLY,
+    Places,
+    compact,
+    place_pairs,
+    tally_pairs,
+)
+from evenlex.kernels.merge.table import ID_BITS, MAX_ID
+from evenlex.kernels.merge.tokens import Tokens
+from evenlex.kernels.merge.words import Words
+
+CELLS_PER_PIECE = 1 << 22
+FIRST_SLOTS = 1 << 15
+HEADROOM = 1.2  # of the positions array over what it holds
+
+
+class _Piece(NamedTuple):
+    """A range of cells in one ledger, which one thread scans."""
+
+    ledger: int
+    start: int
+    end: int
+
+
+class PairIndex:
+    def __init__(
+        self, words: Words, tokens: Tokens, rules: Rules, ties_by_text: bool, workers: int
+    ) -> None:
+        pieces = list(_pieces(words))
+        with ThreadPoolExecutor(workers) as pool:
+            tallies = list(pool.map(lambda piece: _tally(words, piece), pieces))
+            each = np.zeros(words.texts["ledger"].max() + 1, LEDGER)
+            tracked = {
+                ledger: _track([tallies[i] for i in own], each[ledger], tokens, rules)
+                for ledger, own in groupby(range(len(pieces)), lambda i: pieces[i].ledger)
+            }
+            keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
+            slots = FIRST_SLOTS + 4 * sum(len(counts) for _, counts in tracked.values())
+            self.places, cursors = _allot(keys, tallies, slots)
+            del tallies
+
+            def place(piece: _Piece, own: Records) -> None:
+                table = np.zeros(4 * len(own) + 1, CURSOR)
+                place_pairs(words, piece.start, piece.end, own, table, self.places.positions)
+
+            list(pool.map(place, pieces, cursors))
+
+        used = np.zeros(2, np.int64)
+        self.ledgers = Ledgers(each, np.zeros(slots, ENTRY), _heap(slots), used, ties_by_text)
+        for ledger, (own, counts) in tracked.items():
+            pairs = np.searchsorted(keys, own)
+            enter_all(self.ledgers, tokens, ledger, own | ledger << 2 * ID_BITS, counts, pairs)
+        # A new pair stands only where its token's pair stood, so no later slice is larger.
+        self.largest_slice = int(self.places.slices["size"][: len(keys)].max())
+
+    def grow_table(self) -> None:
+        old, slots = self.ledgers, 2 * len(self.ledgers.table)
+        self.ledgers = old._replace(table=np.zeros(slots, ENTRY), heap=_heap(slots))
+        rehash(old.table, self.ledgers.table)
+        self.ledgers.heap[: old.used[ITEMS]] = old.heap[: old.used[ITEMS]]
+        slices, pairs = _slices(slots), self.places.used[PAIRS]
+        slices[:pairs] = self.places.slices[:pairs]
+        self.places = self.places._replace(slices=slices)
+
+    def make_room_for_positions(self) -> None:
+        places = self.places
+        starts = places.slices["start"][: places.used[PAIRS]]
+        compact(places, np.argsort(starts, kind="stable"))
+        wanted = _room(int(places.used[POSITIONS]), self.largest_slice)
+        if wanted > len(places.positions):
+            places.positions.resize(wanted, refcheck=False)  # in place, so never held twice
+
+
+def _room(filled: int, largest_slice: int) -> int:
+    return int(filled * HEADROOM) + 2 * largest_slice
+
+
+def _heap(slots: int) -> Records:
+    return np.empty(ITEMS_PER_ENTRY * slots // 2, ITEM)  # the table is at most half full
+
+
+def _slices(slots: int) -> Records:
+    return np.zeros(slots // 2 + 1, SLICE)
+
+
+def _distinct(keys: Int64s) -> Int64s:
+    keys = np.sort(keys)  # several times faster than np.unique's hashing
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def _pieces(words: Words) -> Iterator[_Piece]:
+    start = 1
+    for ledger, texts in groupby(words.texts[["ledger", "end"]].tolist(), lambda text: text[0]):
+        end = max(end for _, end in texts)
+        for at in range(start, end, CELLS_PER_PIECE):
+            yield _Piece(ledger, at, min(end, at + CELLS_PER_PIECE))
+        start = end
+
+
+def _tally(words: Words, piece: _Piece) -> Records:
+    """The pairs of a piece, in order of key."""
+    table = np.zeros(min(FIRST_SLOTS, 2 * (piece.end - piece.start) + 2), TALLY)
+    while not tally_pairs(words, piece.start, piece.end, table):
+        table = np.zeros(8 * len(table), TALLY)
+    filled = np.flatnonzero(table["key"])
+    return table.take(filled[np.argsort(table["key"][filled])])
+
+
+def _track(
+    tallies: list[Records], ledger: np.void, tokens: Tokens, rules: Rules
+) -> tuple[Int64s, Int64s]:
+    """The keys and counts that a ledger starts with. Notes in it what was turned away."""
+    keys = _distinct(np.concatenate([tally["key"] for tally in tallies]))
+    counts = np.zeros_like(keys)
+    for tally in tallies:
+        counts[np.searchsorted(keys, tally["key"])] += tally["weight"]
+    symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
+    counts[symbols > rules.most_symbols] = 0
+    ledger["last"] = best = counts.max(initial=0)
+    kept = counts >= max(rules.least_weight, int(best * rules.floor_share))
+    ledger["turned_away"] = counts[~kept].max(initial=0)
+    return keys[kept], counts[kept]
+
+
+def _allot(keys: Int64s, tallies: list[Records], slots: int) -> tuple[Places, list[Records]]:
+    """A slice for each key, and per piece the cursors at which it writes its positions."""
+    sizes, found = np.zeros_like(keys), []
+    for tally in tallies:
+        pairs = np.searchsorted(keys, tally["key"], "right") - 1
+        is_tracked = keys[pairs] == tally["key"]
+        pairs = pairs[is_tracked]
+        cursors = np.empty(len(pairs), CURSOR)
+        cursors["key"], cursors["next"] = keys[pairs], sizes[pairs]
+        sizes[pairs] += tally["hits"][is_tracked]
+        found.append((pairs, cursors))
+    starts, filled = 1 + np.cumsum(sizes) - sizes, 1 + int(sizes.sum())
+    for pairs, cursors in found:
+        cursors["next"] += starts[pairs]
+    slices = _slices(slots)
+    slices["start"][: len(keys)], slices["size"][: len(keys)] = starts, sizes
+    positions = np.empty(_room(filled, int(sizes.max())), np.uint32)
+    return Places(positions, slices, np.array([len(keys), filled])), [own for _, own in found]
