@@ -1,0 +1,156 @@
+"""From the `trainer` section of a config to text rules, and from word counts to a model."""
+
+import itertools
+from dataclasses import replace
+
+from evenlex import progress
+from evenlex.config.parity import ParityBpeConfig
+from evenlex.config.run import Config
+from evenlex.config.tokenizer import TokenizerConfig
+from evenlex.config.trainer import (
+    BpeConfig,
+    MergeConfig,
+    UnigramConfig,
+    VocabularyConfig,
+    WordLevelConfig,
+)
+from evenlex.errors import UserError
+from evenlex.text.rules import TextRules
+from evenlex.trainers.extend import read_extended
+from evenlex.trainers.model import Model
+from evenlex.trainers.options import MergeOptions, Tables
+from evenlex.trainers.start import Start, check_size, special_tokens, start_of
+from evenlex.trainers.templates import with_template
+
+DEFAULT_SIZE = 30_000
+DEFAULT_UNIGRAM_SIZE = 8_000
+DEFAULT_PARITY_MERGES = 32_000
+
+
+def text_rules(config: Config) -> TextRules:
+    """A run's rules, with all its special tokens. Refuses what can be known before counting."""
+    trainer = config.trainer
+    rules = TextRules.from_config(config.tokenizer)
+    if isinstance(trainer, BpeConfig) and trainer.extend:
+        old = read_extended(trainer.extend).rules
+        is_given = config.tokenizer.model_dump() != TokenizerConfig().model_dump()
+        if is_given and rules.digest != replace(old, special_tokens=()).digest:
+            raise UserError(
+                "trainer.extend keeps the text rules of the old tokenizer, and the tokenizer "
+                "section gives others. Remove that section."
+            )
+        rules = old
+    if trainer.template:
+        processor = with_template(rules.post_processor, trainer.template, trainer.pair_template)
+        rules = replace(rules, post_processor=processor)
+    rules = replace(rules, special_tokens=special_tokens(trainer, rules))
+    start = start_of(trainer, rules)  # reads the word list, so that a fault in it shows now
+    if rules.maps_bytes:
+        _check_byte_level(trainer, start)
+    return rules
+
+
+def train_model(
+    trainer: VocabularyConfig, rules: TextRules, corpus: Tables, dev: Tables, workers: int
+) -> Model:
+    """Train as a config asks. `rules` are those of `text_rules`."""
+    start = start_of(trainer, rules)
+    with progress.using(progress_style(trainer)):
+        model = train_from(start, trainer, rules.byte_level, corpus, dev, workers)
+    inherited = start.base.details if start.base else {}
+    used = set(model.tokens) if trainer.pad_to_multiple_of > 1 else set()
+    names = (name for i in itertools.count() if (name := f"<|padding_{i}|>") not in used)
+    padding = list(itertools.islice(names, -len(model.tokens) % trainer.pad_to_multiple_of))
+    return replace(
+        model,
+        tokens=model.tokens + padding,
+        scores=model.scores and model.scores + [0.0] * len(padding),
+        details=model.details | inherited | {"padding_tokens": len(padding)},
+    )
+
+
+def train_from(
+    start: Start,
+    trainer: VocabularyConfig,
+    byte_level: bool,
+    corpus: Tables,
+    dev: Tables,
+    workers: int,
+) -> Model:
+    """The part of training that configs and the trainer classes share.
+
+    Each trainer is imported when it is chosen, so that a run loads only its own kernels.
+    """
+    if getattr(trainer, "fixed_vocab", None):
+        return Model(list(start.tokens))
+    if isinstance(trainer, WordLevelConfig):
+        from evenlex.trainers.wordlevel import train_wordlevel
+
+        size = trainer.vocab_size or DEFAULT_SIZE
+        return train_wordlevel(corpus, start.tokens, size, trainer.min_frequency, byte_level)
+    if isinstance(trainer, UnigramConfig):
+        from evenlex.trainers.unigram import train_unigram
+
+        size = trainer.vocab_size or DEFAULT_UNIGRAM_SIZE
+        return train_unigram(corpus, start, size, trainer, byte_level, workers)
+    assert isinstance(trainer, MergeConfig)
+    options = merge_options(start, trainer, byte_level, workers)
+    if isinstance(trainer, ParityBpeConfig):
+        from evenlex.trainers.parity import parity_options, train_parity
+
+        return train_parity(corpus, dev, options, parity_options(trainer), start.base)
+    from evenlex.trainers.bpe import train_bpe
+
+    return train_bpe(corpus, options, start.base)
+
+
+def merge_options(
+    start: Start, trainer: MergeConfig, byte_level: bool, workers: int
+) -> MergeOptions:
+    vocab_size, num_merges = trainer.vocab_size, trainer.num_merges
+    if vocab_size is None and num_merges is None:
+        is_parity = isinstance(trainer, ParityBpeConfig)
+        vocab_size, num_merges = (
+            (None, DEFAULT_PARITY_MERGES) if is_parity else (DEFAULT_SIZE, None)
+        )
+    return MergeOptions(
+        vocab_size=vocab_size,
+        num_merges=num_merges,
+        first_tokens=start.tokens,
+        byte_level=byte_level,
+        initial_alphabet=start.alphabet,
+        limit_alphabet=trainer.limit_alphabet,
+        coverage=trainer.coverage,
+        has_unknown=bool(start.settings.get("unk_token") or start.settings.get("byte_fallback")),
+        prefix=start.settings.get("continuing_subword_prefix") or "",
+        suffix=start.settings.get("end_of_word_suffix") or "",
+        min_frequency=trainer.min_frequency,
+        max_token_length=trainer.max_token_length,
+        workers=workers,
+    )
+
+
+def progress_style(trainer: VocabularyConfig) -> progress.Style:
+    if not trainer.show_progress or trainer.progress_format == "silent":
+        return "silent"
+    return "json" if trainer.progress_format == "json" else "auto"
+
+
+def _check_byte_level(trainer: VocabularyConfig, start: Start) -> None:
+    conflicts = {
+        "byte_fallback": getattr(trainer, "byte_fallback", False),
+        "coverage": getattr(trainer, "coverage", 1) < 1,
+        "limit_alphabet": (getattr(trainer, "limit_alphabet", None) or 256) < 256,
+    }
+    for key, conflicting in conflicts.items():
+        if conflicting:
+            raise UserError(
+                f"trainer.{key} does not apply to byte-level text, whose alphabet is the 256 "
+                "bytes. Remove it, or set tokenizer.preset to metaspace, whitespace or bert."
+            )
+    # Only here is the whole alphabet known before counting; elsewhere the trainers refuse.
+    affixes = ("continuing_subword_prefix", "end_of_word_suffix")
+    if trainer.vocab_size and not any(map(start.settings.get, affixes)):
+        alphabet = () if isinstance(trainer, WordLevelConfig) else start.alphabet
+        inherited = start.base.tokens if start.base else ()
+        check_size(trainer.vocab_size, len({*inherited, *start.tokens, *alphabet}))

@@ -1,0 +1,52 @@
+"""Post-processors: which tokens they add, and their ids once the vocabulary is known."""
+
+import copy
+from collections.abc import Iterator, Mapping
+
+from tokenizers.processors import TemplateProcessing
+
+from evenlex.errors import UserError
+from evenlex.text.components import describe, members
+from evenlex.text.presets import Component
+
+
+def with_template(processor: Component | None, single: str, pair: str | None) -> Component | None:
+    """`processor` with a template, in the notation of `tokenizers`, in place of any it had."""
+    pair = pair or f"{single} {single.replace('$A', '$B')}"
+    pieces = f"{single} {pair}".split()
+    names = sorted({piece.split(":")[0] for piece in pieces if not piece.startswith("$")})
+    try:
+        if [piece[:2] for piece in single.split() if piece.startswith("$")] != ["$A"]:
+            raise ValueError("template must hold $A once")
+        template = describe(TemplateProcessing(single, pair, [(name, 0) for name in names]))
+    except ValueError as error:
+        raise UserError(
+            f"trainer.template or pair_template is not valid: {error}. Write them like "
+            '"<s> $A </s>" and "<s> $A </s> $B:1 </s>:1".'
+        ) from None
+    kept = [part for part in members("post_processor", processor) if part["type"] == "ByteLevel"]
+    return {"type": "Sequence", "processors": [*kept, template]} if kept else template
+
+
+def tokens_added_by(processor: Component | None) -> list[str]:
+    return [token for token, _, _ in _slots(processor)]
+
+
+def with_ids(processor: Component | None, ids: Mapping[str, int]) -> Component | None:
+    """A copy of `processor` in which each of its tokens that `ids` has bears that id."""
+    processor = copy.deepcopy(processor)
+    for token, holder, index in _slots(processor):
+        holder[index] = ids.get(token, holder[index])
+    return processor
+
+
+def _slots(processor: Component | None) -> Iterator[tuple[str, list[int], int]]:
+    """Each token that is added, with the list and the index where its id is written."""
+    for part in members("post_processor", processor):
+        if part["type"] == "TemplateProcessing":
+            for piece in part["single"] + part["pair"]:
+                if "SpecialToken" in piece:
+                    entry = part["special_tokens"][piece["SpecialToken"]["id"]]
+                    yield from ((token, entry["ids"], i) for i, token in enumerate(entry["tokens"]))
+        else:
+            yield from ((part[role][0], part[role], 1) for role in ("cls", "sep") if role in part)
