@@ -60,8 +60,6 @@ class ParityBpeConfig(BpeConfig):
 
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
-        if self.dev is None and not self.ratio:
-            raise ValueError("parity_bpe needs dev (parallel text) or ratio, for every language")
         if self.derive_ratios and self.dev is None:
             raise ValueError("derive_ratios needs dev, the parallel text to derive them from")
         for key, variants in _VARIANTS_OF.items():

@@ -44,7 +44,7 @@ def _sources_digest() -> str:
 
 @functools.cache
 def _announce_compilation() -> None:
-    progress.note("Compiling kernels for this machine. This happens once; later runs skip it.")
+    progress.note("Compiling kernels, as this is their first use here. Later runs skip this.")
 
 
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
