@@ -28,7 +28,7 @@ def apply_merges(symbols: Int32s, offsets: Int64s, merges: Int32s, workers: int 
 
 def merge_ids(model: dict[str, Any]) -> Int32s:
     """The merges of a BPE model, as `tokenizers` saves it, in the form `apply_merges` takes."""
-    ids, skip = model["vocab"], len(model["continuing_subword_prefix"] or "")
+    ids, skip = model["vocab"], len(model.get("continuing_subword_prefix") or "")
     tokens = (t for left, right in model["merges"] for t in (left, right, left + right[skip:]))
     return np.fromiter(map(ids.__getitem__, tokens), np.int32).reshape(-1, 3)
 

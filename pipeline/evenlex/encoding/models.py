@@ -8,7 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from evenlex.encoding.bpe import merge_ids, merge_in_place, merge_table
-from evenlex.encoding.rows import Rows, longest, offsets_of
+from evenlex.encoding.rows import Rows, longest, offsets_of, row_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.encode import models as kernels
@@ -50,10 +50,12 @@ class WordModel:
             ids = model["vocab"]
             self.unknown = ids.get(model["unk_token"], ABSENT)
 
-        tokens = list(ids)
+        tokens, self.last_id = list(ids), max(ids.values(), default=-1)
         if self.kind == "BPE":
             self._merges = merge_table(merge_ids(model))
-            if not model["ignore_merges"]:  # only symbols are looked up, and a small trie is fast
+            if not model.get(
+                "ignore_merges", False
+            ):  # only symbols are looked up, and a small trie is fast
                 tokens = [token for token in tokens if len(token) <= 1 + len(prefix + suffix)]
         byte_ids = np.full(256, ABSENT, np.int32)
         self._most_ids_per_point = 1
@@ -75,8 +77,8 @@ class WordModel:
             size = longest(offsets) + 1
             lattice = kernels.Lattice(np.empty(size), *np.empty((3, size), np.int32))
             return self._look_up(kernels.best_splits, points, offsets, self._scores, lattice)
-        ignore_merges = model["ignore_merges"] and not dropout
-        flags = model["fuse_unk"], model["unk_token"] is None, ignore_merges
+        ignore_merges = model.get("ignore_merges", False) and not dropout
+        flags = model.get("fuse_unk", False), model["unk_token"] is None, ignore_merges
         symbols = self._look_up(kernels.first_symbols, points, offsets, *flags)
         return merge_in_place(self._merges, *symbols, dropout)
 
@@ -88,7 +90,7 @@ class WordModel:
         kernel(self._lexicon, points, offsets, ids, bounds[1:], *more)
         ids = ids[: bounds[-1]]
         if self.unknown == ABSENT and ids.min(initial=0) == ABSENT:
-            word = np.searchsorted(bounds, ids.argmin(), "right") - 1
+            word = row_of(bounds, ids.argmin())
             text = points[offsets[word] : offsets[word + 1]][:50].tobytes().decode("utf-32-le")
             raise UserError(
                 f"The tokenizer cannot encode {text!r}, and its vocabulary has no unknown token. "

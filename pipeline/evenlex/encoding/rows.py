@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.arrays import Bools, Int32s, Int64s
 from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
 
 T = TypeVar("T")
@@ -64,6 +64,35 @@ def map_blocks(function: Callable[[int, int], T], offsets: Int64s, workers: int)
     bounds = sorted({0, *cuts.tolist(), len(offsets) - 1})
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(lambda block: function(*block), pairwise(bounds)))
+
+
+def append(rows: Rows, value: int) -> Rows:
+    """The rows, each with a value added at its end."""
+    values, offsets = rows
+    return np.insert(values, offsets[1:], value), offsets + np.arange(len(offsets))
+
+
+def prepend(rows: Rows, value: int) -> Rows:
+    values, offsets = rows
+    return np.insert(values, offsets[:-1], value), offsets + np.arange(len(offsets))
+
+
+def select(rows: Rows, keep: Bools) -> Rows:
+    """The rows, with only the values where `keep` holds."""
+    values, offsets = rows
+    return values[keep], offsets - np.searchsorted(np.flatnonzero(~keep), offsets)
+
+
+def reverse(rows: Rows) -> Rows:
+    """The rows in their order, each back to front."""
+    values, offsets = rows
+    mirrors = np.repeat(offsets[:-1] + offsets[1:] - 1, np.diff(offsets))
+    return values[mirrors - np.arange(len(values))], offsets
+
+
+def row_of(offsets: Int64s, positions: Any) -> Any:
+    """The row that holds a position, or each of several."""
+    return np.searchsorted(offsets, positions, "right") - 1
 
 
 def longest(offsets: Int64s) -> int:

@@ -2,11 +2,11 @@
 
 import json
 from itertools import takewhile
-from typing import Any
 
 from tokenizers import Tokenizer
 
 from evenlex.errors import UserError
+from evenlex.trainers.templates import with_ids
 
 
 def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
@@ -37,17 +37,5 @@ def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
         token["id"] = new_ids[token["content"]]
     if padding := saved["padding"]:
         padding["pad_id"] = new_ids.get(padding["pad_token"], padding["pad_id"])
-    if saved["post_processor"]:
-        _renumber(saved["post_processor"], new_ids)
+    saved["post_processor"] = with_ids(saved["post_processor"], new_ids)
     return Tokenizer.from_str(json.dumps(saved))
-
-
-def _renumber(processor: dict[str, Any], ids: dict[str, int]) -> None:
-    for part in processor.get("processors", ()):
-        _renumber(part, ids)
-    for special in processor.get("special_tokens", {}).values():
-        pairs = zip(special["tokens"], special["ids"], strict=True)
-        special["ids"] = [ids.get(token, old) for token, old in pairs]
-    for role in processor.keys() & {"sep", "cls"}:
-        token, old = processor[role]
-        processor[role] = token, ids.get(token, old)

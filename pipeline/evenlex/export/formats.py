@@ -1,0 +1,138 @@
+"""Each format writes its files, reads them back as its consumers do, and compares ids."""
+
+import base64
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, models
+
+from evenlex.export.companion import TOKENIZER
+from evenlex.export.verify import Inexpressible, compare, encoding_with, plain
+from evenlex.text.bytelevel import ALPHABET, to_bytes
+from evenlex.text.presets import GPT2_PATTERN
+from evenlex.text.rules import TextRules
+
+Files = dict[str, bytes]
+
+
+def tokenizer_json(tokenizer: Tokenizer) -> Files:
+    text = tokenizer.to_str()
+    compare(plain(tokenizer), encoding_with(plain(Tokenizer.from_str(text))))
+    return {TOKENIZER: text.encode()}
+
+
+def vocab_and_merges(tokenizer: Tokenizer) -> Files:
+    model = _model(tokenizer, "BPE")
+    if model["byte_fallback"]:
+        raise Inexpressible("it has byte_fallback, which these files cannot record")
+    for token in (left + right for left, right in model["merges"]):
+        if " " in token or "\n" in token:
+            raise Inexpressible(f"spaces and line ends part merges.txt, and {token!r} holds one")
+    merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
+    files = {
+        "vocab.json": json.dumps(_vocabulary(tokenizer), ensure_ascii=False).encode(),
+        "merges.txt": f"#version: 0.2\n{merges}".encode(),
+    }
+    given = ("unk_token", "fuse_unk", "continuing_subword_prefix", "end_of_word_suffix")
+    with _on_disk(files) as paths:
+        read = models.BPE.from_file(*paths, **{key: model[key] for key in given if model[key]})
+    _compare_model(tokenizer, read)
+    return files
+
+
+def vocab_txt(tokenizer: Tokenizer) -> Files:
+    model, vocabulary = _model(tokenizer, "WordPiece"), _vocabulary(tokenizer)
+    for line, (token, index) in enumerate(vocabulary.items()):
+        if "\n" in token or "\r" in token or index != line:
+            raise Inexpressible(f"line numbers are the ids, and {token!r} cannot be line {index}")
+    files = {"vocab.txt": "".join(f"{token}\n" for token in vocabulary).encode()}
+    given = ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word")
+    with _on_disk(files) as paths:
+        read = models.WordPiece.from_file(*paths, **{key: model[key] for key in given})
+    _compare_model(tokenizer, read)
+    return files
+
+
+def tiktoken_files(tokenizer: Tokenizer) -> Files:
+    import tiktoken
+
+    model, pattern = _model(tokenizer, "BPE"), _one_pattern(TextRules.from_tokenizer(tokenizer))
+    tokenizer = plain(tokenizer)
+    specials = {token.content: i for i, token in tokenizer.get_added_tokens_decoder().items()}
+    ordinary = {token: i for token, i in model["vocab"].items() if token not in specials}
+    if not ordinary.keys() >= set(ALPHABET):
+        raise Inexpressible("tiktoken needs an ordinary token for each of the 256 bytes")
+    split = tokenizer.model.tokenize
+    for token in ordinary:
+        if len(split(token)) != 1:
+            raise Inexpressible(f"tiktoken would use {token!r}, which the merges do not lead to")
+    try:
+        ranks = {to_bytes(token): index for token, index in ordinary.items()}
+        encoding = tiktoken.Encoding(
+            "export", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials
+        )
+    except (KeyError, ValueError) as error:
+        raise Inexpressible(f"tiktoken cannot read its pattern or tokens ({error})") from None
+    compare(tokenizer, lambda texts: (encoding.encode(t, allowed_special="all") for t in texts))
+    settings = {"pat_str": pattern, "special_tokens": specials}
+    lines = (b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
+    return {
+        "tokenizer.tiktoken": b"".join(lines),
+        "tiktoken.json": json.dumps(settings, ensure_ascii=False, indent=2).encode(),
+    }
+
+
+FORMATS: dict[str, Callable[[Tokenizer], Files]] = {
+    "tokenizer.json": tokenizer_json,
+    "vocab.json": vocab_and_merges,
+    "vocab.txt": vocab_txt,
+    "tiktoken": tiktoken_files,
+}
+
+
+def _model(tokenizer: Tokenizer, kind: str) -> dict[str, Any]:
+    model: dict[str, Any] = json.loads(tokenizer.to_str())["model"]
+    if model["type"] != kind:
+        raise Inexpressible(f"the format is for {kind}, and the model is {model['type']}")
+    return model
+
+
+def _vocabulary(tokenizer: Tokenizer) -> dict[str, int]:
+    return dict(sorted(tokenizer.get_vocab().items(), key=lambda item: item[1]))
+
+
+@contextmanager
+def _on_disk(files: Files) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        yield [str(Path(folder, name)) for name in files]
+
+
+def _compare_model(tokenizer: Tokenizer, model: models.Model) -> None:
+    """Compare a model that was read back, under the tokenizer's own text rules."""
+    exported = plain(tokenizer)
+    exported.model = model
+    if lost := tokenizer.get_vocab().items() - exported.get_vocab().items():
+        raise Inexpressible(f"the token {min(lost)[0]!r} would not be read back")
+    compare(plain(tokenizer), encoding_with(exported))
+
+
+def _one_pattern(rules: TextRules) -> str:
+    if not rules.byte_level:
+        raise Inexpressible("tiktoken works on bytes, and the tokenizer on characters")
+    if rules.normalizers:
+        kinds = ", ".join(part["type"] for part in rules.normalizers)
+        raise Inexpressible(f"tiktoken has no normalizer, and the tokenizer applies {kinds}")
+    *splits, to_byte = rules.pre_tokenizers
+    if to_byte["add_prefix_space"]:
+        raise Inexpressible("tiktoken adds no prefix space")
+    patterns = [split.get("pattern", {}).get("Regex") for split in splits]
+    patterns += [GPT2_PATTERN] * to_byte["use_regex"]
+    if len(patterns) != 1 or not patterns[0]:
+        raise Inexpressible("tiktoken splits text with exactly one regular expression")
+    return str(patterns[0])

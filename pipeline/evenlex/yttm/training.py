@@ -1,0 +1,126 @@
+"""Train a model with YouTokenToMe's words, alphabet and ids, and our merge engine."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+
+from evenlex import progress, storage
+from evenlex.config.source import Source
+from evenlex.config.trainer import MAX_VOCAB_SIZE
+from evenlex.counting import count_documents
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import string_buffers
+from evenlex.sources.plan import plan_shards
+from evenlex.sources.read import read_shard
+from evenlex.text.rules import TextRules
+from evenlex.trainers.alphabet import count_characters, kept_characters
+from evenlex.trainers.bpe import train_bpe
+from evenlex.trainers.options import MergeOptions
+from evenlex.yttm.codec import SPECIALS, threads
+
+SPACE = "▁"
+
+
+def train(
+    data: str, model: str, vocab_size: int, coverage: float, n_threads: int, ids: Mapping[str, int]
+) -> None:
+    """`ids` is by role, as in `SPECIALS`; -1 leaves a token out."""
+    workers, specials = threads(n_threads), _specials(ids, vocab_size)
+    if not 0 < coverage <= 1:
+        raise UserError(f"coverage is {coverage}. Give a number above 0, and at most 1.")
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split(Regex(f"[\t-\r {SPACE}]+"), "removed"), pre_tokenizers.Metaspace()]
+    )
+    tokenizer.decoder = decoders.Metaspace()
+
+    words, characters = _count(data, model, TextRules.from_tokenizer(tokenizer), workers)
+    options = MergeOptions(
+        vocab_size=vocab_size,
+        first_tokens=(*specials.values(), *_alphabet(words, characters, coverage)),
+        limit_alphabet=0,  # beyond the first tokens
+        has_unknown=True,
+        workers=workers,
+    )
+    trained = train_bpe({"und": _parted(words, list(specials.values()))}, options)
+    for warning in trained.warnings:
+        progress.warn(warning)
+
+    if max(specials) >= len(trained.tokens):
+        raise UserError(
+            f"The text yields only {len(trained.tokens):,} tokens, so {specials[max(specials)]} "
+            f"cannot have the id {max(specials)}. Give it a lower one, or add text."
+        )
+    tokens = trained.tokens[len(specials) :]
+    for index, token in specials.items():
+        tokens.insert(index, token)
+    assert trained.merges is not None
+    tokenizer.model = models.BPE(
+        {token: index for index, token in enumerate(tokens)},
+        list(zip(trained.merges.left, trained.merges.right, strict=True)),
+        unk_token=SPECIALS["unk"],
+        fuse_unk=True,
+    )
+    storage.write_bytes(model, tokenizer.to_str().encode())
+    progress.note(f"Saved {len(tokens):,} tokens to {storage.redact(model)}")
+
+
+def _specials(ids: Mapping[str, int], vocab_size: int) -> dict[int, str]:
+    """The special tokens by id, in ascending order."""
+    if not 0 < vocab_size <= MAX_VOCAB_SIZE:
+        raise UserError(f"vocab_size is {vocab_size}. Give one from 1 to {MAX_VOCAB_SIZE:,}.")
+    roles: dict[int, str] = {}
+    for role, index in ids.items():
+        if index == -1 and role != "unk":
+            continue
+        if not 0 <= index < vocab_size:
+            none = "" if role == "unk" else ", or -1 for no such token"
+            raise UserError(f"{role}_id is {index}. Give an id from 0 to {vocab_size - 1}{none}.")
+        if roles.setdefault(index, role) != role:
+            raise UserError(f"{roles[index]}_id and {role}_id are both {index}. Change one.")
+    return {index: SPECIALS[roles[index]] for index in sorted(roles)}
+
+
+def _count(data: str, model: str, rules: TextRules, workers: int) -> tuple[pa.Table, int]:
+    """The words of the text, and the number of its characters, whitespace included."""
+    shards, characters = plan_shards([Source(path=data, format="text")]), 0
+    if storage.absolute(model) in {shard.file.url for shard in shards}:
+        raise UserError(f"The model would replace the text in {model}. Give it another name.")
+
+    def batches() -> Iterator[pa.Array]:
+        nonlocal characters
+        for shard in shards:
+            for batch in read_shard(shard):
+                yield batch.documents
+                text, offsets = string_buffers(batch.documents)
+                text = text[offsets[0] : offsets[-1]]
+                characters += np.count_nonzero(text.view(np.int8) >= -64)  # first bytes
+                advance(len(text))
+
+    with progress.stage("Counting", sum(shard.nbytes for shard in shards)) as advance:
+        words = count_documents(rules, batches(), workers)
+    if len(words) == 0:
+        raise UserError(f"{storage.redact(data)} holds no words. Give a file of text.")
+    return words, characters
+
+
+def _alphabet(words: pa.Table, characters: int, coverage: float) -> list[str]:
+    """The space, then the characters that coverage keeps, the most frequent first."""
+    counts = {c: sum(forms) for c, forms in count_characters([words], False).items() if c != SPACE}
+    whitespace = {SPACE: characters - sum(counts.values())}
+    kept = set(kept_characters(counts | whitespace, SPACE, None, coverage)) - {SPACE}
+    return [SPACE, *sorted(kept, key=lambda c: (counts[c], c), reverse=True)]
+
+
+def _parted(words: pa.Table, specials: list[str]) -> pa.Table:
+    """Words cut inside each special token that they spell, so that no merge takes its id."""
+    if not re.search("|".join(specials).encode(), string_buffers(words["word"])[0].data):
+        return words
+    import polars as pl
+
+    parts = pl.col("word").str.replace_many({token: f"< {token[1:]}" for token in specials})
+    rows = pl.DataFrame(words).with_columns(parts.str.split(" ")).explode("word")
+    return rows.group_by("word").sum().to_arrow(compat_level=pl.CompatLevel.oldest())
