@@ -1,0 +1,71 @@
+"""`evenlex train`, `count` and `show`."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from evenlex.cli.arguments import ConfigFile, Overrides, Overwrite
+
+
+@contextmanager
+def stopping_at_once() -> Iterator[None]:
+    """An ordinary exit would wait for threads. None needs to finish: all writes are atomic."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("\nStopped. The same command resumes the run.", file=sys.stderr, flush=True)
+        os._exit(130)
+
+
+def train(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+    bundle: Annotated[bool, typer.Option("--bundle", hidden=True)] = False,  # sent by `submit`
+) -> None:
+    """Count, train and evaluate. Resumes, and reuses stored counts."""
+    from evenlex.config.load import load_config
+
+    with stopping_at_once():
+        if bundle:
+            from evenlex.submit.bundle import unpack
+
+            loaded = unpack(config)
+        else:
+            loaded = load_config(config, overrides or ())
+        from evenlex import run
+        from evenlex.outputs.summary import summarize
+
+        print(summarize(run.train(loaded, overwrite=overwrite)))
+
+
+def count(config: ConfigFile, overrides: Overrides = None) -> None:
+    """Store the word-count tables, and stop."""
+    from evenlex.config.load import load_config
+
+    with stopping_at_once():
+        loaded = load_config(config, overrides or ())
+        from evenlex import run
+        from evenlex.outputs.summary import summarize_counts
+
+        print(summarize_counts(run.count(loaded)))
+
+
+def show(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's output, by path or URL.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole manifest.")] = False,
+) -> None:
+    """Check a finished run's files, and sum it up."""
+    from evenlex.outputs import open_run
+    from evenlex.outputs.summary import summarize
+
+    found = open_run(run)
+    print(json.dumps(found.manifest, indent=1) if as_json else summarize(found))
+
+
+COMMANDS = [train, count, show]

@@ -1,0 +1,102 @@
+"""What training needs in memory, and how far each language must be thinned to fit a budget.
+
+Thinning at a threshold t keeps a word of count c < t with probability c/t and gives it the count
+t, so that every pair count stays unbiased. Thresholds follow from the config and the tables alone.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from evenlex.config.run import TrainerConfig
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Int64s
+from evenlex.progress import amount
+
+INTERPRETER_BYTES = 250 * 10**6  # Python, the libraries and the kernels
+LEAST_ROOM = 64 * 10**6
+BYTES_PER_TOKEN = 600
+BYTES_PER_ROW = 16  # a word's offset and count
+MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
+THRESHOLDS = np.array([1, 2, 3, *(m << e for e in range(58) for m in (4, 5, 6, 7))], np.int64)
+
+Size = TypeVar("Size", int, Int64s)
+
+
+class Footprint(NamedTuple):
+    """A trainer's memory, as measured: this much, and so much more for each symbol of a word."""
+
+    fixed: int
+    per_symbol: int
+
+    @classmethod
+    def of(cls, trainer: TrainerConfig) -> "Footprint":
+        tokens = trainer.vocab_size or getattr(trainer, "num_merges", None) or 30_000
+        per_symbol = {"wordlevel": 2, "unigram": 24}.get(trainer.type, 14)
+        return cls(INTERPRETER_BYTES + BYTES_PER_TOKEN * tokens, per_symbol)
+
+    def cost(self, words: Size | int, text_bytes: Size, symbols: Size) -> Size:
+        """Of distinct words with this many bytes and symbols in all. Each ends in one more."""
+        return text_bytes + BYTES_PER_ROW * words + self.per_symbol * (symbols + words)
+
+    def room(self, memory: int) -> int:
+        """What a budget leaves for words."""
+        return min(memory - self.fixed, MOST_SYMBOLS * self.per_symbol)
+
+
+def training_bytes(trainer: TrainerConfig, words: int, text_bytes: int, symbols: int) -> int:
+    """The peak memory of a process that trains on distinct words of these sizes in all."""
+    footprint = Footprint.of(trainer)
+    return footprint.fixed + footprint.cost(words, text_bytes, symbols)
+
+
+def check_budget(trainer: TrainerConfig) -> None:
+    least = Footprint.of(trainer).fixed + LEAST_ROOM
+    if trainer.memory and trainer.memory < least:
+        raise UserError(
+            f"trainer.memory is {amount(trainer.memory)}, too little to train this vocabulary. "
+            f"Set it to {math.ceil(least / 10**6)}MB or more."
+        )
+
+
+def exact_does_not_fit(footprint: Footprint, cost: int, free: int) -> UserError:
+    reason = (
+        f"needs about {amount(footprint.fixed + cost)} of memory, and {amount(free)} is free"
+        if footprint.fixed + cost > free
+        else f"is beyond the limit of {MOST_SYMBOLS:,} symbols in distinct words"
+    )
+    return UserError(
+        f"Exact training {reason}. Set trainer.memory={int(0.9 * free) // 10**6}MB to train "
+        "on an unbiased sample of the rare words. The counts are stored, and will be reused."
+    )
+
+
+def cost_curve(profile: Int64s, weight: float) -> Int64s:
+    """A table's expected cost at each threshold.
+
+    Column b of the profile sums up the words whose weighted counts lie just below threshold b:
+    row 0 their costs, and row 1 their costs times their unweighted counts.
+    """
+    sampled = np.cumsum(profile[1])[:-1] * weight / THRESHOLDS
+    kept = profile[0].sum() - np.cumsum(profile[0])[:-1]
+    curve: Int64s = kept + sampled.astype(np.int64)
+    return curve
+
+
+def choose_thresholds(curves: Mapping[str, Int64s], room: int) -> dict[str, int]:
+    """One threshold for all, as low as fits; but no language is thinned far below a floor.
+
+    A common threshold costs languages about the same, whatever their script. The floor is half
+    an even share of the room, and keeps small languages exact beside very large ones.
+    """
+    floor, last = room // (2 * len(curves)), len(THRESHOLDS) - 1
+    highest = {name: min(int((curve > floor).sum()), last) for name, curve in curves.items()}
+
+    def fits(step: int) -> bool:
+        return sum(int(curve[min(step, highest[name])]) for name, curve in curves.items()) <= room
+
+    step = bisect_left(range(last), True, key=fits)
+    return {name: int(THRESHOLDS[min(step, highest[name])]) for name in curves}

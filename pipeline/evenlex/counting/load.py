@@ -1,0 +1,184 @@
+"""From stored tables to what a trainer takes: weighted, thinned to a budget, one per language."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex.config.run import TrainerConfig
+from evenlex.counting import budget, machine
+from evenlex.counting.budget import THRESHOLDS, Footprint
+from evenlex.counting.engines import Engine
+from evenlex.counting.pieces import Piece, read_piece, read_verified
+from evenlex.counting.tables import Table
+from evenlex.counting.words import add_tables, check_total, hashes, select, word_table
+from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+from evenlex.kernels.words import count_characters
+from evenlex.progress import Advance
+
+PIECE_COPIES = 4  # what a task holds, in multiples of the piece that it reads
+
+
+class Weighted(NamedTuple):
+    table: Table
+    weight: float
+
+
+class Loaded(NamedTuple):
+    tables: dict[str, pa.Table]  # ordered by language
+    thresholds: dict[str, int]  # of the languages that were thinned
+
+
+def sample(table: pa.Table, weight: float, threshold: int, salt: object) -> pa.Table:
+    """Weighted counts, rounded at random so as to stay unbiased.
+
+    Those below the threshold round to it or to nothing, and the others to a whole number.
+    """
+    counts = int64s(table["count"])
+    if threshold == 1 and weight.is_integer():
+        return table if weight == 1 else word_table(table["word"], counts * int(weight))
+    chance = (hashes(table, salt) >> np.uint64(11)) * 2.0**-53
+    exact = counts * weight
+    whole = np.floor(exact)
+    rounded = whole.astype(np.int64) + (chance < exact - whole)
+    rounded = np.where(exact < threshold, threshold * (chance * threshold < exact), rounded)
+    return select(word_table(table["word"], rounded), np.flatnonzero(rounded))
+
+
+@dataclass(frozen=True)
+class _PieceTask:
+    source: int
+    folder: str
+    piece: Piece
+    weight: float
+
+    @property
+    def nbytes(self) -> int:
+        return self.piece.nbytes
+
+
+@dataclass(frozen=True)
+class ProfileTask(_PieceTask):
+    """Sums up a piece by language, as `budget.cost_curve` describes. Integers add in any order."""
+
+    footprint: Footprint
+    byte_level: bool
+
+    def run(self, advance: Advance) -> list[tuple[str, Int64s]]:
+        groups = read_piece(self.folder, self.piece)
+        profiles = [(language, self._profile(table)) for language, table in groups]
+        advance(self.nbytes)
+        return profiles
+
+    def _profile(self, table: pa.Table) -> Int64s:
+        data, offsets = string_buffers(table["word"])
+        counts, symbols = int64s(table["count"]), np.diff(offsets)
+        if not self.byte_level:
+            count_characters(data, offsets, symbols)
+        costs = self.footprint.cost(1, np.diff(offsets), symbols)
+        bins = np.searchsorted(THRESHOLDS, counts * self.weight, side="right")
+        profile = np.zeros((2, len(THRESHOLDS) + 1), np.int64)
+        np.add.at(profile[0], bins, costs)
+        np.add.at(profile[1], bins, costs * counts)
+        return profile
+
+
+@dataclass(frozen=True)
+class LoadTask(_PieceTask):
+    thresholds: Mapping[str, int]
+    totals: Mapping[str, int]  # as salts they part the sources, but depend on no name or order
+
+    def run(self, advance: Advance) -> list[tuple[str, pa.Table]]:
+        tables = [
+            (name, sample(table, self.weight, self.thresholds[name], [name, self.totals[name]]))
+            for name, table in read_piece(self.folder, self.piece)
+        ]
+        advance(self.nbytes)
+        return tables
+
+
+class VerifyTask(_PieceTask):
+    def run(self, advance: Advance) -> bool:
+        read_verified(self.folder, self.piece)
+        advance(self.nbytes)
+        return True
+
+
+def verify_tables(tables: Sequence[Table], engine: Engine) -> None:
+    tasks = [VerifyTask(0, table.folder, piece, 1) for table in tables for piece in table.pieces]
+    list(engine.run("Checking", tasks))
+
+
+def _task_memory(sources: Sequence[Weighted]) -> int:
+    return PIECE_COPIES * max(piece.nbytes for table, _ in sources for piece in table.pieces)
+
+
+def _cost_curves(
+    sources: Sequence[Weighted], footprint: Footprint, byte_level: bool, engine: Engine
+) -> dict[str, Int64s]:
+    tasks = [
+        ProfileTask(index, table.folder, piece, weight, footprint, byte_level)
+        for index, (table, weight) in enumerate(sources)
+        for piece in table.pieces
+    ]
+    profiles: dict[tuple[int, str], Int64s] = {}
+    for task, results in engine.run("Measuring", tasks, _task_memory(sources)):
+        for language, profile in results:
+            profiles[task.source, language] = profile + profiles.get((task.source, language), 0)
+    curves: dict[str, Int64s] = {}
+    for (index, language), profile in profiles.items():
+        curve = budget.cost_curve(profile, sources[index].weight)
+        curves[language] = curve + curves.get(language, 0)
+    return curves
+
+
+def _thresholds(
+    sources: Sequence[Weighted], trainer: TrainerConfig, byte_level: bool, engine: Engine
+) -> dict[str, int]:
+    footprint, memory = Footprint.of(trainer), trainer.memory or machine.free_memory()
+    room = footprint.room(memory)
+    at_most = sum(
+        footprint.cost(size["distinct_words"], size["distinct_bytes"], size["distinct_bytes"])
+        for table, _ in sources
+        for size in table.languages.values()
+    )
+    if at_most <= room:
+        return {}
+    curves = _cost_curves(sources, footprint, byte_level, engine)
+    exact = sum(int(curve[0]) for curve in curves.values())
+    if exact > room and not trainer.memory:
+        raise budget.exact_does_not_fit(footprint, exact, memory)
+    chosen = budget.choose_thresholds(curves, room)
+    return {language: chosen[language] for language in sorted(chosen) if chosen[language] > 1}
+
+
+def load_tables(
+    sources: Sequence[Weighted],
+    trainer: TrainerConfig,
+    byte_level: bool,
+    engine: Engine,
+    here: Engine,
+) -> Loaded:
+    """Tables to be thinned are read by `engine`, so that only what is kept reaches the driver."""
+    totals = [{name: size["words"] for name, size in t.languages.items()} for t, _ in sources]
+    check_total(sum(s.weight * sum(t.values()) for s, t in zip(sources, totals, strict=True)))
+    thresholds = _thresholds(sources, trainer, byte_level, engine)
+    tasks = []
+    for index, (table, weight) in enumerate(sources):
+        own = {language: thresholds.get(language, 1) for language in table.languages}
+        tasks += [
+            LoadTask(index, table.folder, p, weight, own, totals[index]) for p in table.pieces
+        ]
+    parts: dict[str, dict[int, list[pa.Table]]] = defaultdict(lambda: defaultdict(list))
+    reader = engine if thresholds else here
+    for task, results in reader.run("Loading", tasks, _task_memory(sources)):
+        for language, rows in results:
+            parts[language][task.source].append(rows)
+    tables = {}
+    for language in sorted(parts):  # one table's pieces share no word; only sources need summing
+        by_source = [pa.concat_tables(chunks) for chunks in parts.pop(language).values()]
+        tables[language] = add_tables(by_source).combine_chunks()
+    return Loaded(tables, thresholds)

@@ -1,0 +1,36 @@
+"""What this process may use. It decides how work is cut up, and never what comes out."""
+
+import ctypes
+import math
+import os
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+
+
+def _cgroup(name: str) -> list[int]:
+    """A container's limit, as numbers; empty where there is none."""
+    try:
+        return [int(field) for field in Path("/sys/fs/cgroup", name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = _cgroup("cpu.max")
+    return min(allowed or 1, math.ceil(quota[0] / quota[1])) if quota else allowed or 1
+
+
+def free_memory() -> int:
+    """The bytes that this process could grow to."""
+    reach: int = psutil.virtual_memory().available + psutil.Process().memory_info().rss
+    return min([reach, *_cgroup("memory.max")])
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system: the next stage allocates from other pools."""
+    pa.default_memory_pool().release_unused()
+    if psutil.LINUX and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

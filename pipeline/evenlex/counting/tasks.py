@@ -1,0 +1,137 @@
+"""Counting tasks: runs of a feed's shards, counted into pieces. Engines only schedule them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+import pyarrow as pa
+
+from evenlex import storage
+from evenlex.counting.pieces import FINAL, PARTIAL, Piece, Tally, sizes, write_piece
+from evenlex.counting.records import digest, read_record, write_record
+from evenlex.counting.tables import Table, commit
+from evenlex.counting.words import ReadyCounter
+from evenlex.progress import Advance
+from evenlex.sources.languages import check_language_count
+from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.shard import Shard
+from evenlex.text.counter import WordCounter
+from evenlex.text.rules import TextRules
+
+LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
+
+
+@dataclass
+class Counted:
+    """Pieces whose sum is the count of some shards, and how much text those held."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    read: Tally = field(default_factory=Tally)
+
+    def add(self, other: "Counted") -> None:
+        self.pieces += other.pieces
+        self.read.add(other.read)
+
+
+@dataclass(frozen=True)
+class CountTask:
+    folder: str
+    shards: Sequence[Shard]
+    receipt: str | None  # the file that marks it done; None if it covers the whole table
+    rules: TextRules
+    counter_bytes: int  # counters are written out when they grow beyond this
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(shard.nbytes for shard in self.shards)
+
+    def run(self, advance: Advance) -> Table | Counted:
+        counted = Counted()
+        for tables, last in self._count(counted.read, advance):
+            if last and not self.receipt and not counted.pieces:  # nothing is left to sum
+                counted.read.add(sizes(tables))
+                pieces = [write_piece(self.folder, tables, FINAL)]
+                return commit(Table(self.folder, pieces, counted.read))
+            counted.pieces.append(write_piece(self.folder, tables, PARTIAL))
+            tables.clear()
+        if self.receipt:
+            write_record(storage.join(self.folder, self.receipt), vars(counted))
+        return counted
+
+    def _count(self, read: Tally, advance: Advance) -> Iterator[tuple[dict[str, pa.Table], bool]]:
+        """Tables by language, each time the counters are full, and whether they are the last."""
+        counters: dict[str, WordCounter | ReadyCounter] = {}
+        held = 0
+        for shard in self.shards:
+            for language, documents, skipped, counts in read_shard(shard):
+                if counter := counters.get(language):
+                    held -= counter.nbytes
+                else:
+                    check_language_count(len(read), shard.file.url)
+                    counter = WordCounter(self.rules) if counts is None else ReadyCounter()
+                    counters[language] = counter
+                if isinstance(counter, ReadyCounter):
+                    assert counts is not None  # a feed's shards are of one kind
+                    counter.add(documents, counts)
+                else:
+                    counter.add(documents)
+                held += counter.nbytes
+                nbytes = text_bytes(documents)
+                read[language].update(rows=len(documents), bytes=nbytes, skipped_rows=skipped)
+                advance(nbytes)
+                if held > self.counter_bytes:
+                    held = 0
+                    yield _drained(counters), False
+        yield _drained(counters), True
+
+
+def _drained(counters: dict[str, WordCounter | ReadyCounter]) -> dict[str, pa.Table]:
+    return {language: counters.pop(language).drain() for language in list(counters)}
+
+
+class Backlog:
+    """A table in the making: what is counted, and which shards are not.
+
+    A receipt is named `<layout>-<start>-<stop>.receipt`, for a range of one list of shards. No
+    shard is taken from two receipts, so runs with other workers or shard sizes never double one.
+    """
+
+    def __init__(self, folder: str, shards: Sequence[Shard], names: set[str]) -> None:
+        self.folder, self.shards = folder, shards
+        self.layout = digest([(shard.identity, shard.part) for shard in shards])
+        self.counted = Counted()
+        self.done = [False] * len(shards)
+        for name in sorted(names):
+            if match := re.fullmatch(rf"{self.layout}-(\d+)-(\d+)\.receipt", name):
+                self._take_receipt(name, int(match[1]), int(match[2]), names)
+        self.nbytes = sum(s.nbytes for s, done in zip(shards, self.done, strict=True) if not done)
+
+    def _take_receipt(self, name: str, start: int, stop: int, names: set[str]) -> None:
+        if any(self.done[start:stop]):
+            return
+        record = read_record(storage.join(self.folder, name))
+        if record and all(piece in names for piece, _ in record["pieces"]):
+            self.counted.pieces += [Piece(*piece) for piece in record["pieces"]]
+            self.counted.read.add(record["read"])
+            self.done[start:stop] = [True] * (stop - start)
+
+    def tasks(self, share: float, rules: TextRules, counter_bytes: int) -> Iterator[CountTask]:
+        """Tasks for the shards not done, given each worker's share of all the text.
+
+        A table counted by one task needs no reduce, so it is cut only if it would delay the end.
+        """
+        whole = self.nbytes <= min(0.75 * share, LARGEST_TASK)
+        size = self.nbytes + 1 if whole else min(share / 2, LARGEST_TASK)
+        keys, before = [], 0
+        for shard, done in zip(self.shards, self.done, strict=True):
+            keys.append(None if done else (before + shard.nbytes // 2) // size)
+            before += 0 if done else shard.nbytes
+        stop = 0
+        for key, members in groupby(keys):
+            start, stop = stop, stop + len(list(members))
+            if key is not None:
+                alone = stop - start == len(self.shards)
+                receipt = None if alone else f"{self.layout}-{start}-{stop}.receipt"
+                yield CountTask(self.folder, self.shards[start:stop], receipt, rules, counter_bytes)

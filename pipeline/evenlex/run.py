@@ -1,0 +1,126 @@
+"""A whole run: plan, count, train, assess and publish, skipping what is already stored."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from evenlex import progress, storage
+from evenlex.config.load import ConfigLike, load_config
+from evenlex.config.parity import ParityBpeConfig
+from evenlex.config.run import Config
+from evenlex.counting import count_documents
+from evenlex.counting.budget import check_budget
+from evenlex.counting.corpus import Corpus
+from evenlex.counting.machine import release_memory
+from evenlex.counting.parallel import Lines, parallel_text
+from evenlex.errors import UserError, listing
+from evenlex.outputs.finished import TOKENIZER, Run
+from evenlex.outputs.manifest import describe_counts, describe_run, run_id
+from evenlex.outputs.publish import check_output, publish
+from evenlex.text.rules import TextRules
+from evenlex.trainers.configured import progress_style, text_rules, train_model
+from evenlex.trainers.options import Tables
+from evenlex.trainers.serialize import tokenizer_files
+
+
+def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = False) -> Run:
+    """Run a config, given as a path, a URL or a dict, with overrides such as `workers=4`.
+
+    The same call resumes a run that was stopped, and returns at once if the run is finished.
+    A different finished run in the output is replaced only with `overwrite`.
+    """
+    config = load_config(config, overrides)
+    with progress.using(progress_style(config.trainer)):
+        return _train(config, overwrite)
+
+
+def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Stop once the tables are stored. Returns their `location`, `languages` and `tables`."""
+    config = load_config(config, overrides)
+    with (
+        progress.using(progress_style(config.trainer)),
+        Corpus(config, text_rules(config)) as corpus,
+    ):
+        corpus.count(verify=True)
+    return {"location": corpus.location, **describe_counts(corpus)}
+
+
+def _train(config: Config, overwrite: bool) -> Run:
+    output, seconds = storage.absolute(config.output), dict[str, float]()
+    with _timed(seconds, "plan"):
+        check_budget(config.trainer)
+        rules = text_rules(config)
+        corpus = Corpus(config, rules)
+        _refuse_empty(corpus.empty_languages)
+        dev, test = parallel_text(config, corpus.known_languages)
+        identity = run_id(config, rules, corpus, [dev, test])
+        if not overwrite and (run := check_output(output, identity)):
+            progress.note("This run is already finished.")
+            return run
+        warnings = _warn(_preflight(dev, test))
+    with corpus:
+        with _timed(seconds, "count"):
+            corpus.count()
+        with _timed(seconds, "load"):
+            tables, thresholds = corpus.load()
+    with _timed(seconds, "train"):
+        _refuse_empty([name for name in corpus.named_languages if not len(tables.get(name, ()))])
+        _refuse_empty([] if tables else ["The corpus"])
+        dev = {language: lines for language, lines in dev.items() if language in tables}
+        test = {language: lines for language, lines in test.items() if language in tables} or test
+        dev_tables = {name: count_documents(rules, [lines], 1) for name, lines in dev.items()}
+        warnings += _warn(_review(config, rules, tables, dev_tables))
+        model = train_model(config.trainer, rules, tables, dev_tables, corpus.cores)
+        model = replace(model, warnings=warnings + _warn(model.warnings))
+        files = tokenizer_files(model, config.trainer, rules)
+    if dev or test:
+        with _timed(seconds, "evaluate"):
+            from evenlex.report import assessment_files
+
+            release_memory()
+            files |= assessment_files(
+                config, rules, model, files[TOKENIZER], tables, dev, test, corpus.cores
+            )
+    manifest = describe_run(identity, config, corpus, thresholds, model, seconds)
+    return publish(output, files, manifest, overwrite)
+
+
+@contextmanager
+def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    seconds[stage] = time.perf_counter() - start
+
+
+def _warn(warnings: Iterable[str]) -> list[str]:
+    warnings = list(warnings)
+    for warning in warnings:
+        progress.warn(warning)
+    return warnings
+
+
+def _refuse_empty(names: list[str]) -> None:
+    if names:
+        raise UserError(
+            f"{listing(names)} {'has' if len(names) == 1 else 'have'} no words to train on. "
+            "Check the files, text_column and weight, or leave the language out with `exclude`."
+        )
+
+
+def _preflight(dev: Lines, test: Lines) -> list[str]:
+    if not (dev or test):
+        return []
+    from evenlex.check import preflight
+
+    return preflight(dev, test)
+
+
+def _review(config: Config, rules: TextRules, corpus: Tables, dev: Tables) -> list[str]:
+    if not isinstance(config.trainer, ParityBpeConfig):
+        return []
+    from evenlex.check import review
+
+    config.trainer.check_languages(list(corpus), list(dev))
+    return review(config, rules, corpus, dev)

@@ -1,0 +1,1 @@
+"""A run as a Ray job: what is shipped, what is installed, and the job server."""

@@ -1,0 +1,118 @@
+"""A job's config and small local inputs, as one zip file.
+
+An input keeps its absolute path below `inputs/`, so that patterns match as they did at home.
+"""
+
+import atexit
+import io
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evenlex import storage
+from evenlex.config.load import load_config
+from evenlex.config.run import Config
+from evenlex.counting.records import checksum, digest
+from evenlex.errors import UserError
+from evenlex.progress import amount
+from evenlex.sources.patterns import find_files
+
+MOST_BYTES = 100 * 10**6
+CONFIG = "config.json"
+INPUTS = "inputs"
+_ON_A_SHARED_DISK = "or pass --shared-disk if every node sees the same path"
+
+
+def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """The section and key of each setting that names files on this machine."""
+    trainer = settings["trainer"]
+    sources = filter(None, [*settings["corpus"], trainer.get("dev"), settings["evaluate"]])
+    paths = [(trainer, "initial_vocab"), (trainer, "fixed_vocab")]
+    paths_or_hub_names = [(trainer, "extend"), (settings["tokenizer"], "like")]
+    for source in sources:
+        paths.append((source, "path"))
+        paths_or_hub_names.append((source, "dataset"))
+    for may_be_hub_name, places in enumerate([paths, paths_or_hub_names]):
+        for section, key in places:
+            name = section.get(key)
+            is_local = isinstance(name, str) and storage.is_local(name)
+            if is_local and (not may_be_hub_name or os.path.exists(storage.absolute(name))):
+                yield section, key
+
+
+def pack(config: Config, shared_disk: bool) -> bytes:
+    settings = config.model_dump(mode="json")
+    for key in ("output", "counts"):
+        if settings[key] and storage.is_local(settings[key]) and not shared_disk:
+            raise UserError(
+                f"{key} is {settings[key]}, which would be stranded on a node's disk. "
+                f"Use a URL such as s3://bucket/run, {_ON_A_SHARED_DISK}."
+            )
+        settings[key] = settings[key] and storage.absolute(settings[key])
+    files: dict[str, int] = {}
+    for section, key in local_inputs(settings):
+        name, section[key] = section[key], storage.absolute(section[key])
+        if not shared_disk:
+            files |= _files_to_ship(name, key, section in settings["corpus"])
+            section[key] = INPUTS + section[key]
+            if (total := sum(files.values())) > MOST_BYTES:
+                raise UserError(
+                    f"With {name}, local inputs come to {amount(total)}, and a job can carry "
+                    f"{amount(MOST_BYTES)}. Put them in object storage, {_ON_A_SHARED_DISK}."
+                )
+    bundle = io.BytesIO()
+    with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(CONFIG, json.dumps(settings))
+        for path in files:
+            archive.writestr(INPUTS + path, storage.read_bytes(path))
+    return bundle.getvalue()
+
+
+def _files_to_ship(name: str, key: str, is_corpus: bool) -> dict[str, int]:
+    if key == "dataset" and is_corpus:
+        raise UserError(
+            f"The data set folder {name} cannot be shipped to the workers. "
+            f"Name its files with `path`, {_ON_A_SHARED_DISK}."
+        )
+    if key in ("like", "extend") and os.path.isdir(storage.absolute(name)):
+        found = storage.list_files(name, lambda _, is_folder: not is_folder)  # not a run's counts
+        found = [file for file in found if file.size < MOST_BYTES]  # nor a model's weights
+    elif key == "dataset":
+        found = storage.list_files(name)
+    else:
+        found = [match.file for match in find_files(name)]
+    return {file.url: file.size for file in found}
+
+
+def unpack(bundle: str) -> Config:
+    """In the job's driver, whose working directory becomes the unpacked folder.
+
+    Workers do not see that folder, so corpus files go to the store, beside the tables. Their
+    place depends on their content alone, and a job that is submitted again finds its tables.
+    """
+    folder = tempfile.mkdtemp(prefix="evenlex-job-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    shutil.unpack_archive(bundle, folder, "zip")
+    os.chdir(folder)
+    settings = json.loads(Path(CONFIG).read_bytes())
+    counts = load_config(settings).counts_location
+    for source in settings["corpus"]:
+        if source["path"] and source["path"].startswith(f"{INPUTS}/"):
+            source["path"] = _stored(source["path"], counts)
+    return load_config(settings)
+
+
+def _stored(pattern: str, counts: str) -> str:
+    names = [os.path.relpath(match.file.url) for match in find_files(pattern)]
+    content = digest({name: checksum(storage.read_bytes(name)) for name in names})
+    home = storage.join(counts, f"shipped-{content}")
+    present = {file.url for file in storage.list_files(home)}
+    for name in names:
+        if (url := storage.join(home, name)) not in present:
+            storage.write_bytes(url, storage.read_bytes(name), exclusive=True)
+    return storage.join(home, pattern)
