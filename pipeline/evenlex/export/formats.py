@@ -27,8 +27,9 @@ def tokenizer_json(tokenizer: Tokenizer) -> Files:
 
 def vocab_and_merges(tokenizer: Tokenizer) -> Files:
     model = _model(tokenizer, "BPE")
-    if model["byte_fallback"]:
-        raise Inexpressible("it has byte_fallback, which these files cannot record")
+    for option in ("byte_fallback", "ignore_merges"):
+        if model[option]:
+            raise Inexpressible(f"it has {option}, which these files cannot record")
     for token in (left + right for left, right in model["merges"]):
         if " " in token or "\n" in token:
             raise Inexpressible(f"spaces and line ends part merges.txt, and {token!r} holds one")
