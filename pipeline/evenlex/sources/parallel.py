@@ -130,7 +130,7 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
 
 def _join_on_id(texts: dict[str, _Text]) -> dict[str, list[str]]:
     keyed = {language: _by_id(text) for language, text in texts.items()}
-    model = max(keyed, key=lambda language: len(keyed[language]))
+    model = max(keyed, key=lambda language: len(keyed[language]), default="")
     for language, lines in keyed.items():
         if missing := [id for _, id, _ in sorted(keyed[model].keys() - lines.keys())]:
             raise NotParallel(

@@ -18,7 +18,8 @@ _WILDCARD = re.compile(r"(\{language\}|\*+|\?)")
 _EXTENSIONS = re.compile(r"(\.[A-Za-z]+){1,2}$")
 _BESIDE_THE_DATA = re.compile(
     r"[._].*|.*(~|\.crc|\.md5|\.sha256|\$folder\$)|thumbs\.db|desktop\.ini"
-    r"|(readme|licen[cs]e)(\.md|\.txt)?|dataset_(infos?|dict)\.json|state\.json",
+    r"|(readme|licen[cs]e)(\.md|\.txt)?|dataset_(infos?|dict)\.json|state\.json"
+    r"|cache-[0-9a-f]{16}\w*\.arrow",  # what `Dataset.map` leaves beside saved data
     re.IGNORECASE | re.DOTALL,
 )
 

@@ -2,7 +2,7 @@
 
 A language's files lie end to end, in a seeded order, and evenly spaced windows are laid over them.
 A file contributes as much as the windows cover of it, and picks among its own pieces in the same
-way. Only those pieces are read. Nothing here depends on the shard size or on where the files lie.
+way. Only those pieces are read. Nothing here depends on the shard size.
 """
 
 import hashlib

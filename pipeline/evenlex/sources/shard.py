@@ -44,7 +44,7 @@ class Shard:
     """An estimate of the text in it."""
     start: int = 0
     stop: int | None = None
-    """The range, in rows of parquet and `Dataset`s, else in bytes. None is the file's end."""
+    """The range, in the units of the file's reader. None is the file's end."""
     limit: int | None = None
     """In a sample: reading ends before the document that would exceed this many bytes."""
     rates: tuple[tuple[str, float], ...] = ()

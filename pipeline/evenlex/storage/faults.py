@@ -127,6 +127,11 @@ def _explained(url: str, verb: str, error: Exception) -> UserError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         reason = "it does not exist" if is_local(url) else f"not found ({_reason(error)})"
         return Missing(f"{problem}: {reason}. Check the path.")
+    if type(error).__name__ in ("RepositoryNotFoundError", "RevisionNotFoundError"):
+        return Missing(
+            f"{problem}: not found on the Hub. Check the name and revision; "
+            "if it is private, set HF_TOKEN."
+        )
     problem = f"{problem}: {_reason(error)}."
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or http_status(error) == 507:
         return UserError(f"{problem} Free some space, then run the same command again.")

@@ -1,18 +1,21 @@
 """Arrow IPC: files (Feather), and the streams that `save_to_disk` writes.
 
-A shard's range of bytes stands for that share of the file. A stream has no index, so it is shared
+A shard of a file is a range of record batches. A stream has no index, so its shard is a range of
+bytes, which stands for that share of the rows of each batch that it touches. A stream is shared
 out only on a local disk, where mapping it makes other shards' batches free to pass over.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
 from evenlex import storage
 from evenlex.sources.formats import Rows, even_parts
 from evenlex.sources.formats.checks import columns_to_read, decoding, table_rows
+from evenlex.sources.formats.lines import plain_size
 from evenlex.sources.formats.streams import open_stream
-from evenlex.sources.shard import Shard
+from evenlex.sources.shard import BATCH_BYTES, Shard
 
 _MAGIC = b"ARROW1"
 _OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
@@ -29,20 +32,27 @@ def _has_index(shard: Shard) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
+def _batch_count(shard: Shard) -> int:
+    with storage.open_file(shard.file) as file, decoding(shard, "Arrow"):
+        return int(pa.ipc.open_file(file, options=_OPTIONS).num_record_batches)
+
+
 def measure(whole: Shard) -> int:
-    if not _is_mapped(whole):
-        return whole.nbytes
+    if whole.reading.compression:
+        return plain_size(whole)
     with decoding(whole, "Arrow"):
-        for batch, _, _ in _batches(whole):
+        for batch, _, _ in _batches(replace(whole, limit=BATCH_BYTES)):
             text = batch.column(columns_to_read(batch.schema, whole, ())[0])
+            if _has_index(whole):  # its batches may be compressed
+                return int(text.nbytes * _batch_count(whole))
             return int(whole.file.size * text.nbytes / max(batch.nbytes, 1))
     return 0
 
 
 def split(whole: Shard, nbytes: int) -> list[Shard]:
-    if _is_mapped(whole) or (whole.nbytes > nbytes and _has_index(whole)):
-        return even_parts(whole, whole.file.size, nbytes)
-    return [whole]
+    if whole.nbytes > nbytes and _has_index(whole):
+        return even_parts(whole, _batch_count(whole), nbytes)
+    return even_parts(whole, whole.file.size, nbytes) if _is_mapped(whole) else [whole]
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
@@ -70,8 +80,7 @@ def _batches(shard: Shard) -> Batches:
 
 def _indexed(file: object, shard: Shard) -> Batches:
     batches = pa.ipc.open_file(file, options=_OPTIONS)
-    size, count = shard.file.size, batches.num_record_batches
-    for index in range(shard.start * count // size, (shard.stop or size) * count // size):
+    for index in range(shard.start, shard.stop or batches.num_record_batches):
         yield batches.get_batch(index), 0, f" of record batch {index + 1}"
 
 

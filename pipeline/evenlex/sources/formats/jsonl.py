@@ -31,7 +31,7 @@ def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
 
 def _start_of(shard: Shard) -> Shard:
     """A shard whose first block is the same however the file was cut."""
-    return replace(shard, start=0, stop=None, nbytes=PROBE_BYTES // 2, limit=None)
+    return replace(shard, start=0, stop=None, nbytes=PROBE_BYTES, limit=4 * PROBE_BYTES)
 
 
 def _rows(lines: pa.Array, place: Place, shard: Shard, labels: Sequence[str]) -> Rows:

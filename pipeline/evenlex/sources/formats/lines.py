@@ -21,7 +21,7 @@ from evenlex.sources.formats.streams import fetch_size, open_stream
 from evenlex.sources.shard import BATCH_BYTES, MAX_DOCUMENT_BYTES, Shard
 
 LF, CR = 10, 13
-PROBE_BYTES = 1 << 18
+PROBE_BYTES = 1 << 17
 
 Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the end
 
@@ -51,7 +51,7 @@ def plain_size(whole: Shard) -> int:
             size += more
     except OSError:  # the probe ends in mid-stream; real damage shows when the file is read
         pass
-    return whole.file.size * max(size, len(start)) // max(len(start), 1)
+    return whole.file.size * size // len(start) if size else whole.nbytes
 
 
 def read_lines(shard: Shard) -> Iterator[tuple[pa.Array, Place]]:

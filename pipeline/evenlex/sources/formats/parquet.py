@@ -1,5 +1,6 @@
 """Parquet. A shard is a range of rows, which as a rule is a run of row groups."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,17 +18,30 @@ from evenlex.sources.shard import BATCH_BYTES, Shard
 MOST_ROWS_PER_BATCH = 1 << 13
 
 
+@functools.lru_cache(maxsize=16)
+def _footer_slot(file: storage.File) -> list[pq.FileMetaData | None]:
+    """A footer can run to megabytes, and a file's shards tend to be read one after another."""
+    return [None]
+
+
 @contextmanager
 def _open(shard: Shard) -> Iterator[pq.ParquetFile]:
     with storage.open_file(shard.file) as file, decoding(shard, "parquet"):
+        footer = _footer_slot(shard.file)
         # Some writers name a file .parquet.gz for the codec inside it.
         if shard.reading.compression and file.read(4) != b"PAR1":
             with open_stream(shard) as stream:
                 file = pa.BufferReader(stream.read())
         # Without a buffer size, Arrow holds a whole row group in memory.
-        yield pq.ParquetFile(
-            file, pre_buffer=False, buffer_size=fetch_size(shard), page_checksum_verification=True
+        parquet = pq.ParquetFile(
+            file,
+            metadata=footer[0],
+            pre_buffer=False,
+            buffer_size=fetch_size(shard),
+            page_checksum_verification=True,
         )
+        footer[0] = parquet.metadata
+        yield parquet
 
 
 def _groups(file: pq.ParquetFile, shard: Shard) -> list[tuple[int, int, int]]:

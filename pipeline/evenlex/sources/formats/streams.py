@@ -24,6 +24,10 @@ def fetch_size(shard: Shard) -> int:
 def open_stream(shard: Shard) -> Iterator[Any]:
     """The whole file from its start. Arrow's decompressors, unlike others, notice truncation."""
     compression = shard.reading.compression
+    if compression and not shard.file.size:
+        raise shard.error(
+            f"it has no bytes, so it is a truncated {compression} file. Fetch it again."
+        )
     with io.BufferedReader(storage.open_file(shard.file), fetch_size(shard)) as file:  # type: ignore[type-var]
         if compression is None:
             yield file
