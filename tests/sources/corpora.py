@@ -1,0 +1,74 @@
+"""Writing documents in each format, and reading them back through a plan."""
+
+import json
+from collections import defaultdict
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evenlex import storage
+from evenlex.config.source import Source
+from evenlex.sources.plan import plan_shards
+from evenlex.sources.read import read_shard
+
+DOCUMENTS = [f"{i} größer नदी 村子 🙂{' x' * (i % 7)}\n" for i in range(300)]
+NAMES = [
+    *("a.parquet", "a.parquet.gz", "a.arrow", "a.arrow.zst", "a.feather"),
+    *("a.txt", "a.txt.gz", "a.txt.zst", "a.txt.bz2", "a.jsonl", "a.json.gz", "a.jsonl.zst"),
+]
+
+
+def compressed(data, codec):
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, codec) as stream:
+        stream.write(data)
+    return sink.getvalue().to_pybytes()
+
+
+def encoded(name, columns, group=50):
+    """A file's bytes in the format that its name implies. A list stands for the text column."""
+    columns = columns if isinstance(columns, dict) else {"text": columns}
+    stem, _, extension = name.lower().rpartition(".")
+    if codec := {"gz": "gzip", "zst": "zstd", "bz2": "bz2"}.get(extension):
+        return compressed(encoded(stem, columns, group), codec)
+    if extension == "txt":
+        return "".join(columns["text"]).encode()
+    if extension in ("json", "jsonl"):
+        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+    table, sink = pa.table(columns), pa.BufferOutputStream()
+    if extension == "parquet":
+        pq.write_table(table, sink, row_group_size=group)
+    else:
+        new = pa.ipc.new_file if extension == "feather" else pa.ipc.new_stream
+        with new(sink, table.schema) as writer:
+            writer.write_table(table, group)
+    return sink.getvalue().to_pybytes()
+
+
+def save(url, content=DOCUMENTS, group=50):
+    data = content if isinstance(content, bytes) else encoded(url, content, group)
+    storage.write_bytes(url, data)
+    return url
+
+
+def plan(path=None, shard_bytes=1 << 20, **settings):
+    return plan_shards([Source(path=path, **settings)], shard_bytes)
+
+
+def read(shards):
+    found = defaultdict(list)
+    for shard in shards:
+        for batch in read_shard(shard):
+            assert batch.documents.type == pa.large_string()
+            batch.documents.validate(full=True)
+            found[batch.language] += batch.documents.to_pylist()
+    return dict(found)
+
+
+def load(path=None, shard_bytes=1 << 20, **settings):
+    return read(plan(path, shard_bytes, **settings))
+
+
+def skipped(shards):
+    return sum(batch.skipped for shard in shards for batch in read_shard(shard))

@@ -1,0 +1,152 @@
+"""Bad input is refused with the file, the place and the fix."""
+
+import os
+
+import pyarrow as pa
+import pytest
+from pydantic import ValidationError
+
+from evenlex.config.source import Source
+from evenlex.errors import UserError
+from evenlex.sources.formats import checks, lines
+from sources.corpora import DOCUMENTS, NAMES, encoded, load, plan, read, save, skipped
+
+
+def with_bad_row(name, row):
+    if name.endswith((".txt", ".jsonl")):
+        rows = encoded(name, DOCUMENTS).splitlines(keepends=True)
+        rows[row] = rows[row].replace("ö".encode(), b"\xf6")
+        return save(name, b"".join(rows))
+    rows = [b"\xf6" if i == row else text.encode() for i, text in enumerate(DOCUMENTS)]
+    return save(name, {"text": pa.array(rows).view(pa.string())})
+
+
+@pytest.mark.parametrize("shard_bytes", [700, 1 << 20])
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.arrow"])
+def test_invalid_utf8(name, shard_bytes):
+    with_bad_row(name, 211)
+    with pytest.raises(UserError, match=rf"{name}, (line|row) 212: .*UTF-8.*skip_invalid"):
+        load(name, shard_bytes)
+    shards = plan(name, shard_bytes, skip_invalid=True)
+    assert read(shards) == {"und": DOCUMENTS[:211] + DOCUMENTS[212:]}
+    assert skipped(shards) == 1
+
+
+def test_a_character_split_between_rows():
+    save("a.parquet", {"text": [b"a\xc3", b"\xb6"]})
+    with pytest.raises(UserError, match="row 1"):
+        load("a.parquet")
+
+
+def test_invalid_in_another_encoding():
+    save("a.txt", b"caf\xe9\n\x81\nok\n")
+    with pytest.raises(UserError, match="line 2: the text is not valid CP1252"):
+        load("a.txt", encoding="cp1252")
+    assert load("a.txt", encoding="cp1252", skip_invalid=True) == {"und": ["café\n", "ok\n"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_not_mistaken_for_utf8(encoding):
+    save("a.txt", "plain English text\n".encode(encoding))
+    with pytest.raises(UserError, match=rf"encoding: {encoding}\.$"):
+        load("a.txt", skip_invalid=True)
+
+
+@pytest.mark.parametrize("shard_bytes", [1, 1 << 20])
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"text": "cut of', "invalid JSON"),
+        ('{"text": 12}', "text holds 12"),
+        ('{"text": ["a"]}', "not a string"),
+        ('{"text": "\\ud800"}', "surrogate"),
+        ('{"text": "\\udc00"}', "surrogate"),
+        ('{"text": "x"} {"text": "y"}', "invalid JSON"),
+        ('[{"text": "x"}]', "jq -c"),
+        ("null", "JSON object"),
+        pytest.param("[" * 3000, "nested too deeply", id="deep"),
+    ],
+)
+def test_bad_json(line, message, shard_bytes):
+    save("a.jsonl", f'{{"text": "a"}}\n\n{line}\n{{"text": "b"}}\n'.encode())
+    with pytest.raises(UserError, match=f"a.jsonl, line 3: .*{message}"):
+        load("a.jsonl", shard_bytes)
+    shards = plan("a.jsonl", shard_bytes, skip_invalid=True)
+    assert (read(shards), skipped(shards)) == ({"und": ["a", "b"]}, 1)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("a.txt", "a.jsonl")])
+@pytest.mark.parametrize("kept", [0, 0.5, 0.97])
+def test_truncated_files_are_refused_even_when_skipping(name, kept):
+    data = encoded(name, DOCUMENTS)
+    save(name, data[: int(len(data) * kept)])
+    with pytest.raises(UserError, match=f"{name}: .*truncated"):
+        load(name, 900, skip_invalid=True)
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.txt.gz", "a.jsonl.zst"])
+def test_a_file_that_is_not_what_its_name_says(name):
+    with pytest.raises(UserError, match=f"{name}: it is not (parquet|Arrow|gzip|zstd)"):
+        load(save(name, b"<html>Please sign in</html>"))
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.jsonl"])
+def test_missing_columns(name):
+    save(name, {"texts": ["a"], "id": [1]})
+    with pytest.raises(UserError, match=r"only texts, id\. Did you mean texts\? Set text_column"):
+        load(name)
+    with pytest.raises(UserError, match=r"no column lang, .*Set language_column"):
+        load(name, text_column="texts", language_column="lang")
+    with pytest.raises(UserError, match="id holds"):
+        load(name, text_column="id")
+
+
+@pytest.mark.parametrize("count", [-1, None, 1.5, "many"])
+def test_bad_counts(count):
+    with pytest.raises(UserError, match="column n must hold whole numbers"):
+        load(save("a.parquet", {"word": ["a"], "n": [count]}), count_column="n")
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
+@pytest.mark.parametrize("shard_bytes", [1000, 1 << 20])
+def test_the_limit_on_a_document(name, shard_bytes, monkeypatch):
+    for module in (checks, lines):
+        monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 50_000)
+    fitting = ["a\n", "x" * 49_999 + "\n"]
+    assert load(save(name, fitting), shard_bytes) == {"und": fitting}
+    for length in (50_000, 3_000_000):
+        with pytest.raises(UserError, match=r"(line|row) 2: a document is longer than"):
+            load(save(name, ["a\n", "x" * length + "\n"]), shard_bytes)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.parquet", "a.jsonl.gz"])
+def test_a_file_that_changes_after_the_plan(name):
+    shards = plan(save(name))
+    os.utime(save(name, DOCUMENTS[::-1]), ns=(1, 1))
+    with pytest.raises(UserError, match="has changed since"):
+        read(shards)
+    save(name, b"\xff")
+    with pytest.raises(UserError, match="has changed since"):
+        read(shards)
+    os.remove(name)
+    with pytest.raises(UserError, match="is gone"):
+        read(shards)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "either path or dataset"),
+        ({"path": "a", "split": "train"}, "belongs to a dataset"),
+        ({"path": ["a", "b"]}, "several sources"),
+        ({"path": "{language}.txt", "language": "en"}, "only one of"),
+        ({"path": "a", "include": ["en"]}, "include and exclude need"),
+        ({"path": "a", "encoding": "base64"}, "unknown encoding"),
+        ({"path": "s3://key:hunter2@bucket/a.txt"}, "credentials in the environment"),
+        ({"path": "https://host/a.txt?token=hunter2"}, "credentials in the environment"),
+    ],
+)
+def test_settings(settings, message):
+    with pytest.raises(ValidationError, match=message) as refusal:
+        Source(**settings)
+    assert "hunter2" not in str(refusal.value)

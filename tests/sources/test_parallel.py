@@ -1,0 +1,81 @@
+import pytest
+
+from evenlex.config.source import Source
+from evenlex.errors import UserError
+from evenlex.sources.parallel import NotParallel, read_parallel, read_unaligned
+from sources.corpora import save
+
+EXPECTED = {"de": ["eins", " zwei ", "drei"], "en": ["one", "two", "three"]}
+
+
+def parallel(path="dev", languages=None, read=read_parallel, **settings):
+    path = "dev/{language}.*" if path == "dev" else path
+    return {k: v.to_pylist() for k, v in read(Source(path=path, **settings), languages).items()}
+
+
+@pytest.fixture
+def english():
+    save("dev/en.txt", b"one\ntwo\nthree\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("de.txt", b"eins\n zwei \ndrei"),
+        ("de.TXT", b"\xef\xbb\xbfeins\r\n zwei \r\ndrei\r\n\r\n \r\n"),
+        ("de.jsonl.gz", EXPECTED["de"]),
+        ("de.jsonl", b'{"text":"eins\\n"}\n\n{"text":" zwei "}\n{"text":"drei"}'),
+        ("de.parquet", {"id": [7, 8, 9], "text": EXPECTED["de"]}),
+    ],
+)
+def test_forms(english, name, content):
+    save(f"dev/{name}", content)
+    assert parallel() == EXPECTED
+
+
+def test_blank_lines_that_all_share_are_dropped():
+    save("dev/en.txt", b"\none\n\ntwo\nthree\n")
+    save("dev/de.txt", b"\neins\n \n zwei \ndrei\n")
+    assert parallel() == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"eins\n\nzwei\ndrei\n", r"de\.txt, line 2: de has a blank"),
+        (b"eins\n\nzwei\n", r"de\.txt, line 2: de has a blank"),
+        (b"eins\n\xff\ndrei\n", r"de\.txt, line 2: de has a blank or unreadable"),
+        (b"eins\nzwei\n", r"de\.txt: de has 2 lines but en has 3"),
+    ],
+)
+def test_misalignment_is_refused(english, content, message):
+    save("dev/fr.txt", b"un\ndeux\ntrois\n")
+    save("dev/de.txt", content)
+    with pytest.raises(NotParallel, match=message):
+        parallel(skip_invalid=True)
+    assert all(parallel(read=read_unaligned, skip_invalid=True)["de"])
+
+
+def test_join_on_id():
+    save("dev/en.parquet", {"id": [10, 2, 1], "text": ["three", "two", "one"]})
+    save("dev/de.jsonl", {"id": ["2", 10, 1], "text": [" zwei ", "drei", "eins"]})
+    assert parallel() == EXPECTED
+    save("dev/de.jsonl", {"id": [1, 2, 11], "text": EXPECTED["de"]})
+    with pytest.raises(NotParallel, match="en has no text for id 11, which de has"):
+        parallel()
+
+
+def test_one_file_with_a_language_column():
+    text = ["two", "eins", "one", "drei", " zwei ", "three"]
+    languages = ["en", "de", "en", "de", "de", "en"]
+    save("all.jsonl", {"id": [2, 1, 1, 3, 2, 3], "lang": languages, "text": text})
+    assert parallel("all.jsonl", language_column="lang") == EXPECTED
+    assert list(parallel("all.jsonl", ["de"], language_column="lang")) == ["de"]
+
+
+def test_only_the_wanted_languages_are_read(english):
+    save("dev/xx.txt", b"")
+    assert parallel(languages=["en", "absent"]) == {"en": EXPECTED["en"]}
+    assert parallel(languages=["absent"]) == {}
+    with pytest.raises(UserError, match="xx has no text"):
+        parallel()
