@@ -2,15 +2,17 @@ import pytest
 
 from evenlex.config.source import Source
 from evenlex.errors import UserError
-from evenlex.sources.parallel import NotParallel, read_parallel, read_unaligned
+from evenlex.sources.parallel import NotParallel, read_parallel
 from sources.corpora import save
 
 EXPECTED = {"de": ["eins", " zwei ", "drei"], "en": ["one", "two", "three"]}
 
 
-def parallel(path="dev", languages=None, read=read_parallel, **settings):
+def parallel(path="dev", languages=None, **settings):
     path = "dev/{language}.*" if path == "dev" else path
-    return {k: v.to_pylist() for k, v in read(Source(path=path, **settings), languages).items()}
+    return {
+        k: v.to_pylist() for k, v in read_parallel(Source(path=path, **settings), languages).items()
+    }
 
 
 @pytest.fixture
@@ -53,7 +55,6 @@ def test_misalignment_is_refused(english, content, message):
     save("dev/de.txt", content)
     with pytest.raises(NotParallel, match=message):
         parallel(skip_invalid=True)
-    assert all(parallel(read=read_unaligned, skip_invalid=True)["de"])
 
 
 def test_join_on_id():

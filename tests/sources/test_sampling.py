@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from evenlex.config.source import Source
+from evenlex.sources.plan import plan_shards
 from sources.corpora import DOCUMENTS, encoded, load, plan, read, save
 
 
@@ -70,9 +72,25 @@ def test_a_sample_by_language_column():
     assert load("a.parquet", 999, language_column="lang", max_bytes=100_000) == found
 
 
+def test_a_quota_is_shared_evenly_and_small_languages_pass_on_the_rest():
+    for name, count in {"a": 9000, "b": 6000, "c": 3000, "tiny": 500, "free": 4000}.items():
+        save(f"d/{name}.txt", documents(name, count))
+    save("more.parquet", {"text": documents("m", 9000), "lang": ["a", "d"] * 4500})
+    sources = [Source(path="d/{language}.txt"), Source(path="more.parquet", language_column="lang")]
+    quotas = [(["a", "b", "d", "tiny", "absent"], 650_000), (["c"], 10**9)]
+    found = read(plan_shards(sources, quotas=quotas))
+
+    for name, count in {"c": 3000, "tiny": 500, "free": 4000}.items():
+        assert found[name] == documents(name, count)
+    share = (650_000 - size(found["tiny"])) / 3
+    assert [size(found[name]) for name in "abd"] == pytest.approx([share] * 3, rel=0.04)
+    assert read(plan_shards(sources, 9999, quotas)) == found
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["txt", "parquet", "jsonl.zst"])
 def test_a_sample_fetches_little_more_than_it_keeps(extension, bucket, s3_server):
-    data = encoded(f"a.{extension}", [f"{os.urandom(400).hex()}\n" for _ in range(10_000)], 200)
+    data = encoded(f"a.{extension}", [f"{os.urandom(400).hex()}\n" for _ in range(10_000)], 50)
     for i in range(8):
         save(f"{bucket}/{i}.{extension}", data)
     before = s3_server.bytes_sent

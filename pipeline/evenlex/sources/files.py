@@ -81,9 +81,9 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
     )
 
 
-def look_into(function: Callable[[T], R], items: Sequence[T], like: Shard) -> list[R]:
-    """Map over files. Where they are remote, as `like` shows, many requests wait at once."""
-    if len(items) < 2 or storage.is_local(like.file.url):
+def look_into(function: Callable[[T], R], items: Sequence[T], files: Sequence[Shard]) -> list[R]:
+    """Map a function that opens `files`. Where they are remote, many requests wait at once."""
+    if len(items) < 2 or storage.is_local(files[0].file.url):
         return list(map(function, items))
     from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
 

@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
 from evenlex.config.source import Source
 from evenlex.errors import UserError, listing
-from evenlex.kernels.arrays import strings
+from evenlex.kernels.columns import string_column
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import Rows
 from evenlex.sources.read import read_rows
@@ -63,28 +62,14 @@ def read_parallel(source: Source, languages: Iterable[str] | None = None) -> dic
         sentences = _join_on_id(texts)
     else:
         sentences = _line_up(texts)
-    return {language: _array(lines) for language, lines in sentences.items()}
-
-
-def read_unaligned(source: Source, languages: Iterable[str] | None = None) -> dict[str, pa.Array]:
-    """The same for text that need not be parallel. Blank lines are left out."""
-    texts = _read(source, languages).items()
-    return {language: _array(list(filter(None, text.lines))) for language, text in texts}
-
-
-def _array(lines: list[str]) -> pa.Array:
-    """`pa.array` would import pandas, which takes longer than a small run."""
-    encoded = [line.encode() for line in lines]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    return {language: string_column(lines) for language, lines in sentences.items()}
 
 
 def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
     if source.max_bytes or source.count_column or source.weight != 1:
         raise UserError("max_bytes, count_column and weight are for the corpus. Remove them here.")
     wanted = None if languages is None else set(languages)
-    everything = whole_files(source)
-    files = [whole for whole in everything if _is_wanted(whole.language, wanted)]
+    files = [whole for whole in whole_files(source) if _is_wanted(whole.language, wanted)]
 
     def read(whole: Shard) -> dict[str, list[Rows]]:
         found: dict[str, list[Rows]] = {whole.language: []} if whole.language else {}
@@ -94,7 +79,7 @@ def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
         return found
 
     texts: dict[str, _Text] = defaultdict(_Text)
-    for whole, found in zip(files, look_into(read, files, everything[0]), strict=True):
+    for whole, found in zip(files, look_into(read, files, files), strict=True):
         for language, rows in found.items():
             texts[language].add(whole.file.url, rows)
     for language, text in texts.items():

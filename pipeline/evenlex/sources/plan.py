@@ -7,6 +7,8 @@ from itertools import chain, pairwise
 from evenlex.config.source import Source
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
+from evenlex.sources.quotas import Quota, caps_by_source
+from evenlex.sources.sampling import sample
 from evenlex.sources.shard import Shard
 
 __all__ = ["SHARD_BYTES", "Shard", "plan_shards"]
@@ -16,19 +18,29 @@ SMALL_FILES_OPENED = 64  # enough to meet a misnamed column now, and not after a
 MOST_PARTS_OF_A_ROW_GROUP = 4
 
 
-def plan_shards(sources: Sequence[Source], shard_bytes: int = SHARD_BYTES) -> list[Shard]:
-    """Shards that together hold each document once, by source, file and place in the file."""
+def plan_shards(
+    sources: Sequence[Source], shard_bytes: int = SHARD_BYTES, quotas: Sequence[Quota] = ()
+) -> list[Shard]:
+    """Shards that together hold each wanted document once, by source, file and place in it."""
+    files = [whole_files(source, index) for index, source in enumerate(sources)]
+    caps = caps_by_source(sources, files, quotas)
     shards: list[Shard] = []
-    for index, source in enumerate(sources):
-        files = whole_files(source, index)
-        if source.max_bytes:
-            from evenlex.sources.sampling import sample
-
-            shards += sample(files, source.max_bytes, source.seed)
-        else:
-            shards += _split(files, shard_bytes)
+    for source, own_files, own_caps in zip(sources, files, caps, strict=True):
+        shards += _plan_source(source, own_files, own_caps, shard_bytes)
     fair_share = max(shard_bytes, sum(shard.nbytes for shard in shards) // 8)
     return [part for shard in shards for part in _share_row_group(shard, fair_share)]
+
+
+def _plan_source(
+    source: Source, files: list[Shard], caps: dict[str, int], shard_bytes: int
+) -> list[Shard]:
+    capped: list[Shard] = []
+    free: list[Shard] = []
+    for whole in files:
+        has_quota = whole.language in caps if whole.language else bool(caps)
+        (capped if source.max_bytes or has_quota else free).append(whole)
+    shards = [*_split(free, shard_bytes), *sample(capped, source.max_bytes, caps, source.seed)]
+    return sorted(shards, key=lambda shard: (shard.file.url, shard.start))
 
 
 def _split(files: list[Shard], shard_bytes: int) -> list[Shard]:
@@ -38,7 +50,7 @@ def _split(files: list[Shard], shard_bytes: int) -> list[Shard]:
             return [whole]
         return reader(whole).split(whole, shard_bytes)
 
-    return list(chain.from_iterable(look_into(split, range(len(files)), files[0])))
+    return list(chain.from_iterable(look_into(split, range(len(files)), files)))
 
 
 def _share_row_group(shard: Shard, fair_share: int) -> list[Shard]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from evenlex import storage
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+from evenlex.kernels.columns import int64_column
 from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.languages import check_language_count
@@ -106,7 +107,7 @@ def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Ro
                     np.arange(before, seen[language] + 1) * rates[language] + shard.phase
                 )
                 indices = indices[np.diff(due) > 0]
-            taken = pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
+            taken = int64_column(indices)
             labels = {name: label.take(taken) for name, label in rows.labels.items()}
             yield language, Rows(rows.text.take(taken), labels)
         check_language_count(len(seen), shard.file.url)

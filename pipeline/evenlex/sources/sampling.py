@@ -7,8 +7,9 @@ way. Only those pieces are read. Nothing here depends on the shard size.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, chain, pairwise
 
 from evenlex.sources.files import look_into
@@ -24,23 +25,52 @@ PILOT_BYTES = 64 << 20
 PILOT_WINDOW = 256 << 10
 
 
-def sample(files: list[Shard], max_bytes: int, seed: int) -> list[Shard]:
-    by_language: dict[str | None, list[Shard]] = defaultdict(list)
-    for whole in files:
-        by_language[whole.language].append(whole)
+def sample(
+    files: list[Shard], max_bytes: int | None, caps: Mapping[str, int], seed: int
+) -> list[Shard]:
+    """Sample each language down to `max_bytes` or to its entry in `caps`, whichever is less."""
+
+    def cap(language: str) -> int:
+        return min(filter(None, (max_bytes, caps.get(language))), default=0)
 
     def sample_language(files: list[Shard]) -> list[Shard]:
-        pinned = repr([max_bytes, seed, *(whole.file for whole in files)])
+        language = files[0].language
+        amounts = cap(language) if language else (max_bytes, sorted(caps.items()))
+        pinned = repr([amounts, seed, *sorted(whole.file for whole in files)])
         digest = hashlib.sha256(pinned.encode()).hexdigest()
-        order = sorted(range(len(files)), key=lambda index: _draw(seed, index))
-        files = [replace(files[index], sample=digest) for index in order]
-        if files[0].language is None:
-            return _thin_rows(_measured(files, PILOT_BYTES), max_bytes, seed)
-        window = min(max(max_bytes // WINDOWS, NARROWEST_WINDOW), WIDEST_WINDOW)
-        return _pieces(_measured(files, max_bytes), max_bytes, window, seed)
+        files = [replace(whole, sample=digest) for whole in files]
+        if language is None:
+            return _thin_rows(files, cap, seed)
+        amount = cap(language)
+        window = min(max(amount // WINDOWS, NARROWEST_WINDOW), WIDEST_WINDOW)
+        return _pieces(_measured(files, amount), amount, window, seed)
 
-    shards = chain.from_iterable(look_into(sample_language, [*by_language.values()], files[0]))
-    return sorted(shards, key=lambda shard: (shard.file.url, shard.start))
+    return list(chain.from_iterable(look_into(sample_language, _by_language(files, seed), files)))
+
+
+def language_sizes(files: list[Shard], near: Mapping[str, int], seed: int) -> dict[str, int]:
+    """Estimated bytes of the languages in `near`, most closely where they are near that amount."""
+
+    def sizes(files: list[Shard]) -> dict[str, int]:
+        language = files[0].language
+        if language is None:
+            return _pilot_sizes(files, seed)
+        return {language: sum(whole.nbytes for whole in _measured(files, near[language]))}
+
+    wanted = [whole for whole in files if whole.language is None or whole.language in near]
+    found = look_into(sizes, _by_language(wanted, seed), files)
+    return {name: size for some in found for name, size in some.items() if name in near}
+
+
+def _by_language(files: list[Shard], seed: int) -> list[list[Shard]]:
+    """Each language's files, in a seeded order."""
+    groups: dict[str | None, list[Shard]] = defaultdict(list)
+    for whole in files:
+        groups[whole.language].append(whole)
+    return [
+        [group[index] for index in sorted(range(len(group)), key=partial(_draw, seed))]
+        for group in groups.values()
+    ]
 
 
 def _draw(*key: object) -> int:
@@ -60,7 +90,7 @@ def _measured(files: list[Shard], amount: int) -> list[Shard]:
         ratios[reading] = sum(map(measure, some)) / max(stored, 1) or 1.0
     sizes = [round(whole.file.size * ratios[whole.reading]) for whole in files]
     if amount / 8 < sum(sizes) < amount * 2:
-        sizes = look_into(measure, files, files[0])
+        sizes = look_into(measure, files, files)
     return [replace(whole, nbytes=size) for whole, size in zip(files, sizes, strict=True)]
 
 
@@ -97,7 +127,7 @@ def _pieces(files: list[Shard], amount: int, window: int, seed: int) -> list[Sha
         ]
 
     chosen = [index for index, quota in enumerate(quotas) if quota]
-    return list(chain.from_iterable(look_into(pieces, chosen, files[0])))
+    return list(chain.from_iterable(look_into(pieces, chosen, files)))
 
 
 def _is_known_to_fit(whole: Shard, quota: int) -> bool:
@@ -106,19 +136,26 @@ def _is_known_to_fit(whole: Shard, quota: int) -> bool:
     return is_plain and whole.file.size <= quota
 
 
-def _thin_rows(files: list[Shard], max_bytes: int, seed: int) -> list[Shard]:
-    """Where a column names the language, all is read, and large languages keep some of their rows.
+def _pilot_sizes(files: list[Shard], seed: int) -> dict[str, int]:
+    """Where a column names the language, only a sample of rows can tell the languages' sizes."""
+    files = _measured(files, PILOT_BYTES)
+    scale = max(1, sum(whole.nbytes for whole in files) / PILOT_BYTES)
 
-    A pilot sample tells how large each language is.
-    """
-    total = sum(whole.nbytes for whole in files)
+    def tally(shard: Shard) -> list[tuple[str, int]]:
+        return [(batch.language, text_bytes(batch.documents)) for batch in read_shard(shard)]
+
+    pilot = _pieces(files, PILOT_BYTES, PILOT_WINDOW, seed)
     found: Counter[str] = Counter()
-    for shard in _pieces(files, PILOT_BYTES, PILOT_WINDOW, seed):
-        for batch in read_shard(shard):
-            found[batch.language] += text_bytes(batch.documents)
-    sizes = {name: size * max(1, total / PILOT_BYTES) for name, size in sorted(found.items())}
-    rates = tuple((name, max_bytes / size) for name, size in sizes.items() if size > max_bytes)
-    parts = look_into(lambda whole: reader(whole).split(whole, WIDEST_WINDOW), files, files[0])
+    for language, size in chain.from_iterable(look_into(tally, pilot, files)):
+        found[language] += size
+    return {language: round(size * scale) for language, size in sorted(found.items())}
+
+
+def _thin_rows(files: list[Shard], cap: Callable[[str], int], seed: int) -> list[Shard]:
+    """Languages that share files cannot be skipped over: large ones keep some of their rows."""
+    sizes = _pilot_sizes(files, seed).items()
+    rates = tuple((name, cap(name) / size) for name, size in sizes if 0 < cap(name) < size)
+    parts = look_into(lambda whole: reader(whole).split(whole, WIDEST_WINDOW), files, files)
     return [
         replace(part, rates=rates, phase=_draw(seed, index) / 2**64)
         for index, part in enumerate(chain.from_iterable(parts))

@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
-from evenlex.storage.faults import Exists, Missing, Unreachable, attempt
+from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
 from evenlex.storage.file import File
 from evenlex.storage.remote import is_pinned
 from evenlex.storage.urls import absolute, is_local, join, redact
@@ -22,6 +22,7 @@ __all__ = [
     "Unreachable",
     "absolute",
     "attempt",
+    "be_patient",
     "describe",
     "exists",
     "is_local",

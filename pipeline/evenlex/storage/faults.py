@@ -37,6 +37,7 @@ _CREDENTIALS = {
 }
 
 _answered: set[str] = set()  # protocols whose store has answered this process
+_patient = False
 
 
 class Missing(UserError, FileNotFoundError):
@@ -49,6 +50,12 @@ class Exists(UserError, FileExistsError):
 
 class Unreachable(UserError):
     """The store kept failing for longer than we wait."""
+
+
+def be_patient() -> None:
+    """From now on, wait for any store. For workers, whose driver has shown that it exists."""
+    global _patient
+    _patient = True
 
 
 def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False) -> T:
@@ -67,7 +74,7 @@ def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False
             if is_local(url) or not _is_passing(error):
                 raise _explained(url, verb, error) from None
             waited = time.monotonic() - start
-            if waited >= _patience(known or store in _answered):
+            if waited >= _patience(known or _patient or store in _answered):
                 raise Unreachable(
                     f"Cannot {verb} {redact(url)}: the store is unreachable, after trying for "
                     f"{waited:.0f} s ({_reason(error)}). Check its address and the network, "

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_buffers
+from evenlex.kernels.columns import optional_column
 from evenlex.kernels.utf8 import is_utf8
 from evenlex.progress import amount
 from evenlex.sources.formats import Rows, missing_column
@@ -40,7 +41,7 @@ def checked(text: pa.Array, shard: Shard, place: Place) -> pa.Array:
             if not shard.reading.skip_invalid:
                 raise shard.error(_invalid_text(shard), place(len(rows))) from None
             rows.append(None)
-    return pa.array(rows, pa.large_string())
+    return optional_column(rows, str)
 
 
 def _invalid_text(shard: Shard) -> str:

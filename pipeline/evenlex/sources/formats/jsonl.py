@@ -1,6 +1,7 @@
 """JSON lines. Arrow parses a block at once; what it will not take is read line by line."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,12 +11,15 @@ import pyarrow as pa
 import pyarrow.json as pj
 
 from evenlex.kernels.arrays import string_buffers
+from evenlex.kernels.columns import optional_column
 from evenlex.sources.formats import Rows, missing_column
 from evenlex.sources.formats.checks import SKIP_ADVICE, Place, is_valid
 from evenlex.sources.formats.lines import PROBE_BYTES, plain_size, read_lines, split
 from evenlex.sources.shard import Shard
 
 __all__ = ["measure", "read", "split"]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def measure(whole: Shard) -> int:
@@ -69,7 +73,7 @@ def _parse_block(lines: pa.Array, names: list[str]) -> dict[str, pa.Array] | Non
 def _parse_each(
     lines: pa.Array, names: list[str], place: Place, shard: Shard
 ) -> dict[str, pa.Array]:
-    rows: list[list[bytes | None]] = []
+    rows: list[list[str | None]] = []
     for row, line in enumerate(lines.to_pylist()):
         try:
             if line is None or line.strip():
@@ -78,9 +82,7 @@ def _parse_each(
             if not shard.reading.skip_invalid:
                 raise shard.error(f"{error}. Mend it, or {SKIP_ADVICE}.", place(row)) from None
             rows.append([None] * len(names))
-    return {
-        name: pa.array([row[i] for row in rows], pa.large_string()) for i, name in enumerate(names)
-    }
+    return {name: optional_column([row[i] for row in rows], str) for i, name in enumerate(names)}
 
 
 def _record(line: str) -> dict[str, Any]:
@@ -99,14 +101,14 @@ def _record(line: str) -> dict[str, Any]:
     raise ValueError("expected a JSON object")
 
 
-def _fields(record: dict[str, Any], names: list[str]) -> list[bytes | None]:
+def _fields(record: dict[str, Any], names: list[str]) -> list[str | None]:
     values = [record.get(name) for name in names]
     if not isinstance(values[0], str | None):
         raise ValueError(f"{names[0]} holds {json.dumps(values[0])[:40]}, not a string")
-    try:
-        return [None if value is None else str(value).encode() for value in values]
-    except UnicodeEncodeError:
-        raise ValueError("a \\u escape is half of a surrogate pair, which is not text") from None
+    fields = [None if value is None else str(value) for value in values]
+    if any(map(_SURROGATE.search, filter(None, fields))):
+        raise ValueError("a \\u escape is half of a surrogate pair, which is not text")
+    return fields
 
 
 def _check_fields(shard: Shard) -> None:

@@ -27,7 +27,7 @@ Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the
 
 _LINE_END = re.compile(rb"\n|\r\n?")
 # What cannot be decoded becomes a surrogate, so its line fails as invalid UTF-8 does.
-codecs.register_error("evenlex", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("evenlex", lambda error: ("\udcff", error.end))
 
 
 def _is_seekable(shard: Shard) -> bool:
