@@ -1,11 +1,10 @@
 """The `trainer` section, for every type but `parity_bpe`."""
 
-import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from evenlex.config.base import ByteSize, Count, PositiveCount, Section
+from evenlex.config.base import ByteSize, Count, Location, PositiveCount, Section
 
 MAX_VOCAB_SIZE = 2_000_000
 MAX_PIECE_LENGTH = 255
@@ -17,15 +16,10 @@ def _within_limit(size: int) -> int:
     return size
 
 
-def _path_as_text(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
 Size = Annotated[PositiveCount, AfterValidator(_within_limit)]
 SizeOrZero = Annotated[Count, AfterValidator(_within_limit)]
 Text = Annotated[str, Field(min_length=1)]
-Location = Annotated[Text, BeforeValidator(_path_as_text)]
-TokenList = Annotated[list[Text] | Text, BeforeValidator(_path_as_text)]
+TokenList = list[Text] | Location
 Coverage = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -51,7 +45,8 @@ class SpecialToken(Section):
         if isinstance(value, list):
             raise ValueError('expected text; in YAML, put quotes around a token like "[UNK]"')
         if hasattr(value, "single_word"):  # an AddedToken, in a config built in Python
-            return {name: getattr(value, name) for name in cls.model_fields if name != "special"}
+            value.special = True  # as trainers do; `normalized` then defaults to False
+            return {name: getattr(value, name) for name in cls.model_fields}
         return value if isinstance(value, dict) else {"content": value}
 
 

@@ -1,0 +1,30 @@
+"""From word counts to a vocabulary; and classes that train a `tokenizers.Tokenizer` in place."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evenlex.trainers.classes import (
+        BpeTrainer,
+        ParityBpeTrainer,
+        Trainer,
+        UnigramTrainer,
+        WordLevelTrainer,
+        WordPieceTrainer,
+    )
+
+__all__ = [
+    "BpeTrainer",
+    "ParityBpeTrainer",
+    "Trainer",
+    "UnigramTrainer",
+    "WordLevelTrainer",
+    "WordPieceTrainer",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The classes are loaded on first use, since a run from a config needs none of them."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.classes"), name)

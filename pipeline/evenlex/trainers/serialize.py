@@ -83,6 +83,8 @@ def _decoder(rules: TextRules, settings: dict[str, Any]) -> Component | None:
     """The rules' decoder, made to undo what the model adds as well: affixes and byte tokens."""
     prefix, suffix = settings.get("continuing_subword_prefix"), settings.get("end_of_word_suffix")
     steps = members("decoder", rules.decoder)
+    if suffix:  # which tells where words end; WordPiece would put spaces inside them as well
+        steps = [step for step in steps if step["type"] != "WordPiece"]
     kinds = {step["type"] for step in steps}
     # Bytes and Metaspace keep the spaces in the tokens. Elsewhere only affixes tell where they were.
     keeps_spaces = bool(kinds & {"ByteLevel", "Metaspace"})
@@ -92,7 +94,7 @@ def _decoder(rules: TextRules, settings: dict[str, Any]) -> Component | None:
     if prefix and "WordPiece" not in kinds:
         joining = {"type": "WordPiece", "prefix": prefix, "cleanup": False}
         first.append(_removal(rf"\A{_literal(prefix)}(?=.)") if keeps_spaces or suffix else joining)
-    if suffix and not kinds & {"BPEDecoder", "WordPiece"}:
+    if suffix and "BPEDecoder" not in kinds:
         parting = {"type": "BPEDecoder", "suffix": suffix}
         first.append(_removal(rf"{_literal(suffix)}\z") if keeps_spaces else parting)
     steps = first + [

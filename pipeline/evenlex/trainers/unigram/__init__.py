@@ -1,0 +1,100 @@
+"""The unigram language model of SentencePiece, trained with the formulas of `tokenizers`."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex import progress
+from evenlex.config.trainer import UnigramConfig
+from evenlex.counting.words import add_tables
+from evenlex.text.bytelevel import ALPHABET
+from evenlex.trainers.alphabet import count_characters, kept_characters
+from evenlex.trainers.model import Model
+from evenlex.trainers.options import Tables
+from evenlex.trainers.start import BYTE_TOKENS, Start, check_size
+from evenlex.trainers.unigram.estimate import UNKNOWN_PENALTY, Estimate
+from evenlex.trainers.unigram.lattice import Lattice
+from evenlex.trainers.unigram.seeds import find_seeds
+from evenlex.trainers.unigram.words import spell_words
+
+SEEDS = 1_000_000  # or twice the vocabulary, if that is more
+SCORE_STEP = 0.0001  # between the scores of characters that training gave none
+SCORE_DIGITS = 8  # few enough to be read back from JSON exactly
+
+
+def train_unigram(
+    corpus: Tables, start: Start, size: int, options: UnigramConfig, byte_level: bool, workers: int
+) -> Model:
+    """`start.tokens`, then all the characters and the most useful pieces, by descending score."""
+    table = add_tables(list(corpus.values()))
+    frequency = {c: sum(forms) for c, forms in count_characters([table], byte_level).items()}
+    alphabet = kept_characters(frequency, start.alphabet, None, options.coverage)
+    check_size(size, len({*start.tokens, *alphabet}))
+    present = {character: frequency[character] for character in alphabet if character in frequency}
+    learned = _learn(table, present, size, options, byte_level, workers) if present else {}
+    return _vocabulary(learned, start.tokens, alphabet, size, options.byte_fallback)
+
+
+def _learn(
+    table: pa.Table,
+    frequency: Mapping[str, int],
+    size: int,
+    options: UnigramConfig,
+    byte_level: bool,
+    workers: int,
+) -> dict[str, float]:
+    """About a tenth more pieces than `size`, the most useful first, with their scores."""
+    characters = list(frequency)
+    codes = list(map(ALPHABET.index if byte_level else ord, characters))
+    target = size * 11 // 10
+    most = max(max(SEEDS, 2 * size) - len(codes), size)
+    rounds = max(0, math.ceil(math.log(target / most, options.shrinking_factor))) + 1
+    with (
+        ThreadPoolExecutor(workers) as pool,
+        progress.stage("Unigram", rounds, "rounds") as advance,
+    ):
+        words = spell_words(table, codes, byte_level, pool)
+        seeds, weights = find_seeds(words.text, len(codes), options.max_piece_length, most, pool)
+        counts = np.array(list(frequency.values()))
+        estimate = Estimate(Lattice(words, seeds, pool), seeds, counts, weights, pool)
+        while True:
+            for _ in range(options.n_sub_iterations):
+                estimate.maximise()
+            advance(1)
+            entries = len(estimate.pieces) + 1  # as `tokenizers` counts: with an unknown token
+            if entries <= target or not estimate.has_substrings:
+                break
+            estimate.prune(max(target, int(entries * options.shrinking_factor)) - 1)
+    starts, lengths = seeds.example[estimate.pieces], seeds.length[estimate.pieces]
+    spellings = (words.text[at : at + n].tolist() for at, n in zip(starts, lengths, strict=True))
+    pieces = ("".join(characters[symbol - 1] for symbol in symbols) for symbols in spellings)
+    return dict(zip(pieces, estimate.scores.tolist(), strict=True))
+
+
+def _vocabulary(
+    learned: dict[str, float],
+    first: tuple[str, ...],
+    alphabet: list[str],
+    size: int,
+    bytes_too: bool,
+) -> Model:
+    lowest = min(learned.values(), default=0.0)
+    missing = (character for character in alphabet if character not in learned)
+    scores = learned | {character: lowest + i * SCORE_STEP for i, character in enumerate(missing)}
+    chosen = list(dict.fromkeys([*first, *alphabet, *learned]))[len(first) : size]
+    scores = {piece: round(scores[piece], SCORE_DIGITS) for piece in chosen}
+    fixed = dict.fromkeys(first, 0.0)
+    if bytes_too:
+        # So low that the text "<0x41>" is spelled out, and not taken for the byte that it names.
+        fixed |= dict.fromkeys(
+            BYTE_TOKENS, float(len(BYTE_TOKENS[0]) * int(lowest - UNKNOWN_PENALTY))
+        )
+    scores = fixed | dict(sorted(scores.items(), key=lambda entry: (-entry[1], entry[0])))
+    warnings = [
+        f"The corpus yields only {len(scores):,} pieces, {size - len(scores):,} short of what was "
+        "asked. Add text, or lower vocab_size."
+    ]
+    return Model(list(scores), None, list(scores.values()), warnings * (len(scores) < size))

@@ -1,0 +1,168 @@
+import io
+import json
+import re
+
+import polars as pl
+import pytest
+from tokenizers import AddedToken, Tokenizer
+
+from evenlex import UserError
+from evenlex.config.load import load_config
+from evenlex.trainers.configured import text_rules
+from trainers.corpora import AWKWARD, SCRIPTS, configured, lines, trained, trained_files, vocabulary
+
+TYPES = ["bpe", "wordpiece", "wordlevel", "unigram"]
+WHITESPACE, METASPACE, BERT = ({"preset": name} for name in ("whitespace", "metaspace", "bert"))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_ids_go_to_specials_roles_reserved_slots_listed_words_training_and_padding(kind):
+    trainer = {
+        "type": kind,
+        "vocab_size": 150,
+        "special_tokens": ["<s>", {"content": "<mask>", "lstrip": True}],
+        "eos_token": "<end>",
+        "template": "<s> $A <stop>",
+        "reserved_tokens": 2,
+        "initial_vocab": ["zebra"],
+        "pad_to_multiple_of": 8,
+    }
+    files = trained_files(trainer, WHITESPACE)
+    tokenizer = Tokenizer.from_buffer(files["tokenizer.json"])
+    tokens = vocabulary(tokenizer)
+    specials = ["<s>", "<mask>", "[UNK]", "<end>", "<stop>", "<|reserved_0|>", "<|reserved_1|>"]
+    assert tokens[:8] == [*specials, "zebra"]
+    assert tokens[150:] == ["<|padding_0|>", "<|padding_1|>"]
+    assert list(tokenizer.get_added_tokens_decoder()) == [*range(7), 150, 151]
+    assert tokenizer.get_added_tokens_decoder()[1].lstrip
+    assert tokenizer.encode("zebra ሰ <mask>", "zebra").ids == [0, 7, 2, 1, 4, 0, 7, 4]
+    roles = {"bos_token": "<s>", "eos_token": "<end>", "mask_token": "<mask>", "unk_token": "[UNK]"}
+    config = json.loads(files["tokenizer_config.json"])
+    assert {key: config[key] for key in config if key.endswith("_token")} == roles
+
+
+@pytest.mark.parametrize(
+    "processor",
+    ["inherit", {"type": "BertProcessing", "cls": ["[CLS]", 101], "sep": ["[SEP]", 102]}],
+)
+def test_post_processors_get_the_real_ids(processor):
+    trainer = {"type": "wordpiece", "vocab_size": 150, "special_tokens": ["[PAD]", "[SEP]"]}
+    tokenizer = trained(trainer, BERT | {"post_processor": processor})
+    assert vocabulary(tokenizer)[:4] == ["[PAD]", "[SEP]", "[UNK]", "[CLS]"]
+    assert tokenizer.encode("ሰ", "ሰ").ids == [3, 2, 1, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "rules", "texts"),
+    [
+        ({}, {}, AWKWARD),
+        ({"end_of_word_suffix": "</w>", "vocab_size": 700}, {}, AWKWARD),
+        ({"byte_fallback": True, "coverage": 0.9}, METASPACE, AWKWARD[3:]),
+        ({"type": "wordpiece", "vocab_size": 700}, {}, AWKWARD[4:]),
+        ({"type": "wordpiece", "continuing_subword_prefix": "@@"}, BERT, ["eta sohn"]),
+        ({"type": "wordpiece"}, METASPACE, lines(5)),
+        ({"continuing_subword_prefix": "++"}, WHITESPACE, ["eta sohn"]),
+        ({"end_of_word_suffix": "</w>"}, WHITESPACE, ["eta sohn"]),
+        ({"end_of_word_suffix": "</w>"}, BERT, ["eta sohn"]),
+        ({"end_of_word_suffix": "$", "continuing_subword_prefix": "*"}, WHITESPACE, ["eta sohn"]),
+    ],
+)
+def test_decoding_undoes_affixes_and_bytes(options, rules, texts):
+    tokenizer = trained({"vocab_size": 400} | options, rules, [*lines(), "eta sohn"])
+    assert [tokenizer.decode(tokenizer.encode(text).ids) for text in texts] == texts
+
+
+def test_model_options_are_saved():
+    options = {"dropout": 0.5, "fuse_unk": True, "ignore_merges": True, "unk_token": "<unk>"}
+    model = json.loads(trained({"num_merges": 5, **options}, METASPACE).to_str())["model"]
+    assert model.items() >= options.items()
+    assert len(model["merges"]) == 5
+
+
+def test_merges_are_a_table():
+    files = trained_files({"num_merges": 2}, WHITESPACE, ["abc abc ab"])
+    table = pl.read_parquet(io.BytesIO(files["merges.parquet"]))
+    assert table.columns == ["rank", "left", "right", "count", "language"]
+    assert table.rows() == [(0, "a", "b", 3, None), (1, "ab", "c", 2, None)]
+    assert pl.read_parquet(trained_files({"num_merges": 0})["merges.parquet"]).is_empty()
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "wordlevel"])
+def test_a_file_is_the_whole_vocabulary_however_it_was_saved(kind, tmp_path):
+    file = tmp_path / "vocab.txt"
+    file.write_bytes("\ufeffthe\r\n[UNK]\r\n\r\n##s\r\nthe\r\ncafé".encode())
+    tokenizer = trained({"type": kind, "fixed_vocab": file}, WHITESPACE)
+    assert vocabulary(tokenizer) == ["the", "[UNK]", "##s", "café"]
+    assert tokenizer.encode("café dog").ids == [3, 1]
+
+
+def test_listed_words_are_readable_text_at_byte_level():
+    tokenizer = trained({"vocab_size": 300, "initial_vocab": [" ሰላም"]})
+    assert tokenizer.encode(" ሰላም").ids == [0]
+
+
+@pytest.mark.parametrize(
+    "method", [{}, {"type": "parity_bpe", "variant": "base", "ratio": {"a": 1, "b": 1}}]
+)
+def test_extending_keeps_every_id_and_merge(method, tmp_path):
+    first = {"vocab_size": 400, "template": "<s> $A", "pad_to_multiple_of": 7}
+    old = trained(first, {"preset": "llama3"}, lines(100, scripts=SCRIPTS[:1]))
+    old.add_tokens(["plain"])
+    old.save(str(tmp_path / "tokenizer.json"))
+    texts = {name: lines(100, scripts=[s]) for name, s in zip("ab", SCRIPTS[1:], strict=False)}
+    trainer = {"extend": tmp_path, "num_merges": 90, "special_tokens": ["<new>"]}
+    new = trained(trainer | method | {"pad_to_multiple_of": 10}, None, texts)
+
+    assert vocabulary(new)[:408] == [*vocabulary(old), "<new>"]
+    assert len(vocabulary(new)) == 500
+    before, after = (json.loads(tokenizer.to_str()) for tokenizer in (old, new))
+    for key in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
+        assert after[key] == before[key]
+    assert after["added_tokens"][:-3] == before["added_tokens"]
+    assert after["model"]["merges"][:-90] == before["model"]["merges"]
+    for text in (texts["a"][0], texts["b"][0]):
+        assert len(new.encode(text)) < 0.6 * len(old.encode(text))
+        assert new.decode(new.encode(text).ids) == text
+
+
+def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
+    trained({"vocab_size": 300}).save(bpe := str(tmp_path / "bpe.json"))
+    trained({"type": "wordlevel"}).save(words := str(tmp_path / "words.json"))
+    with pytest.raises(UserError, match="only BPE can be extended"):
+        text_rules(configured({"extend": words, "num_merges": 1}))
+    with pytest.raises(UserError, match="Remove that section"):
+        text_rules(configured({"extend": bpe, "num_merges": 1}, BERT))
+    with pytest.raises(UserError, match="300 or more"):
+        text_rules(configured({"extend": bpe, "vocab_size": 299}))
+
+
+@pytest.mark.parametrize(
+    ("trainer", "message"),
+    [
+        ({"vocab_size": 257, "special_tokens": ["a1", "a2"]}, "258 or more"),
+        ({"vocab_size": 2_000_001}, "at most 2,000,000"),
+        ({"vocab_size": 300, "num_merges": 3}, "vocab_size cannot be combined with num_merges"),
+        ({"type": "wordpiece", "end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
+        ({"type": "wordlevel", "dropout": 0.1}, "does not apply"),
+        ({"type": "wordlevel", "fixed_vocab": ["a"], "vocab_size": 9}, "fixed_vocab cannot"),
+        ({"type": "unigram", "byte_fallback": True}, "does not apply to byte-level"),
+        ({"coverage": 0.9}, "does not apply to byte-level"),
+        ({"byte_fallback": True, "end_of_word_suffix": "$"}, "byte_fallback cannot"),
+        ({"extend": "old.json"}, "extend needs num_merges"),
+        ({"special_tokens": [["UNK"]]}, "put quotes around"),
+        ({"template": "<s>"}, "must hold $A once"),
+        ({"template": "$A", "pair_template": "$A"}, "pair_template is not valid"),
+        ({"initial_vocab": "absent.txt"}, "absent.txt"),
+    ],
+)
+def test_mistakes_are_refused_before_counting(trainer, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        text_rules(configured(trainer))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_a_dumped_config_loads_as_itself(kind):
+    config = configured({"type": kind, "special_tokens": [AddedToken("<s>", rstrip=True), "b"]})
+    assert config.trainer.special_tokens[0].rstrip
+    assert not config.trainer.special_tokens[0].normalized
+    assert load_config(config.model_dump(mode="json")).model_dump() == config.model_dump()
