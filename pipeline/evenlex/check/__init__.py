@@ -1,0 +1,63 @@
+"""Finds the mistakes in a run's inputs that would spoil its tokenizer without raising an error."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from evenlex.check import contents, labels
+from evenlex.check.profiles import Profile
+from evenlex.config.parity import ParityBpeConfig
+from evenlex.config.run import Config
+from evenlex.errors import listing
+from evenlex.evaluate.alignment import misaligned, misalignment_warnings
+from evenlex.text.rules import TextRules
+from evenlex.trainers.options import Tables
+
+MOST_OF_A_KIND = 5
+
+
+def preflight(dev: Mapping[str, pa.Array], test: Mapping[str, pa.Array]) -> list[str]:
+    """Warnings about the parallel text, which need no counting."""
+    return [
+        *misalignment_warnings(misaligned(dev), "dev text"),
+        *misalignment_warnings(misaligned(test), "evaluation text"),
+    ]
+
+
+def review(config: Config, rules: TextRules, corpus: Tables, dev: Tables) -> list[str]:
+    """Warnings from the word tables, of the whole corpus or of a sample of it."""
+    trainer = config.trainer
+    corpora = {name: Profile(table) for name, table in corpus.items() if len(table)}
+    if not corpora:
+        return []
+    # A language is named for its first fault only, as the others tend to follow from it.
+    kinds = [contents.file_names(corpora)]
+    corpora = {name: profile for name, profile in corpora.items() if name not in kinds[0]}
+    devs = {name: Profile(dev[name]) for name in corpora if name in dev and len(dev[name])}
+    if corpora:
+        merges = getattr(trainer, "num_merges", None) or trainer.vocab_size or 0
+        kinds += [
+            labels.wrong_script(corpora, "corpus"),
+            labels.wrong_script(devs, "dev set"),
+            labels.mismatches(corpora, devs),
+            contents.tiny(corpora, merges),
+            contents.unicode_forms(corpora, devs),
+            contents.overlaps(corpus, {name: dev[name] for name in devs}),
+            contents.cut_at_marks(corpora),
+        ]
+    warnings, named = [], set[str]()
+    for found in kinds:
+        warnings += condensed({name: found[name] for name in found if name not in named})
+        named.update(found)
+    if isinstance(trainer, ParityBpeConfig) and trainer.ratio and rules.byte_level:
+        warnings += contents.equal_ratios(corpora, trainer.ratio)
+    return warnings
+
+
+def condensed(findings: Mapping[str, str]) -> list[str]:
+    """The first few messages of one kind. The last of them names the other languages."""
+    names = list(findings)
+    messages = [findings[name] for name in names[:MOST_OF_A_KIND]]
+    if rest := names[MOST_OF_A_KIND:]:
+        messages[-1] += f" The same kind of fault is in {listing(rest, 40)}."
+    return messages

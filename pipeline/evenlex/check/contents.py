@@ -1,0 +1,138 @@
+"""Text that is in the right language and still misleads a trainer. Findings are by language."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex.check.labels import Profiles
+from evenlex.check.profiles import Profile
+from evenlex.counting.words import hashes
+from evenlex.kernels.arrays import int64s
+from evenlex.progress import amount
+from evenlex.trainers.options import Tables
+
+TINY_BYTES = 12_000  # of distinct words: some 150 lines of news
+TINY_SHARE = 0.25  # of the largest language's
+OVERLAP_MOST_WORDS = 20_000_000  # a much larger corpus may hold every dev word anyway
+LEAST_RESPELLED = 0.004  # of the letters; German has 0.015 that can be decomposed
+
+_EXTENSION = re.compile(r"\.\0?(?:txt|parquet|jsonl?|arrow|[ct]sv)\b", re.IGNORECASE)
+
+
+def file_names(corpus: Profiles) -> dict[str, str]:
+    return {
+        name: f"The corpus of {name} holds file names, not text. "
+        "Give the files themselves as its `path`; a pattern such as data/*.txt matches many."
+        for name, profile in corpus.items()
+        if len(_EXTENSION.findall(profile.sample)) > 0.02 * profile.sample_words
+    }
+
+
+def tiny(corpus: Profiles, merges: int) -> dict[str, str]:
+    """Corpora far smaller than others, or that an even share of the merges would memorise."""
+    largest = max(profile.distinct_bytes for profile in corpus.values())
+    limit = min(TINY_BYTES, max(TINY_SHARE * largest, 2 * merges / len(corpus)))
+    return {
+        name: f"The corpus of {name} is tiny: its distinct words come to "
+        f"{amount(profile.distinct_bytes)}. Merges made for it will memorise it, and do little "
+        "for other text. Add text, or leave the language out."
+        for name, profile in corpus.items()
+        if profile.distinct_bytes < limit
+    }
+
+
+def unicode_forms(corpus: Profiles, dev: Profiles) -> dict[str, str]:
+    """The tables are already normalized, so nothing is found where a normalizer mends it."""
+    found = {}
+    for name in dev:
+        in_corpus, in_dev = _Spelling(corpus[name]), _Spelling(dev[name])
+        apart_in_dev, apart_in_corpus = in_dev.apart(in_corpus), in_corpus.apart(in_dev)
+        if max(apart_in_dev, apart_in_corpus) > LEAST_RESPELLED:
+            sides = (
+                ("dev set", "corpus") if apart_in_dev > apart_in_corpus else ("corpus", "dev set")
+            )
+            found[name] = (
+                f"The {sides[0]} of {name} is in another Unicode form than its {sides[1]}: it "
+                "decomposes letters that are composed there, so merges for one miss the other. "
+                "Set `tokenizer.normalizer: {type: NFC}`."
+            )
+    return found
+
+
+class _Spelling:
+    """How often each mark stands alone, and how often it is the last part of a composed letter."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.alone, self.composed = profile.letters, Counter[str]()
+        self.total = profile.letters.total() or 1
+        for letter, count in profile.letters.items():
+            if len(parts := unicodedata.normalize("NFD", letter)) > 1:
+                self.composed[parts[-1]] += count
+
+    def apart(self, other: "_Spelling") -> float:
+        """The share of letters that are marks standing alone, which the other text composes."""
+        share = 0.0
+        for mark, count in other.composed.items():
+            theirs, ours = count / other.total, self.composed[mark] / self.total
+            surplus = self.alone[mark] / self.total - other.alone[mark] / other.total
+            if count >= 10 and ours < theirs / 2:
+                share += max(0.0, min(theirs - ours, surplus))
+        return share
+
+
+def overlaps(corpus: Tables, dev: Tables) -> dict[str, str]:
+    return {
+        name: f"The dev set of {name} overlaps its corpus, which holds nearly every word of it. "
+        "The language will look cheaper than it is. Take the dev lines out of the corpus."
+        for name in dev
+        if _holds(corpus[name], dev[name])
+    }
+
+
+def _holds(corpus: pa.Table, dev: pa.Table) -> bool:
+    """New text has about as many unseen words as the corpus has words seen once (Good-Turing)."""
+    counts, dev_counts = int64s(corpus["count"]), int64s(dev["count"])
+    once = counts.min()  # more than 1 if the source has a weight
+    words = counts.sum() / once
+    expected = dev_counts.sum() * np.count_nonzero(counts == once) / words
+    if words > OVERLAP_MOST_WORDS or expected < 20:
+        return False
+    known, wanted = np.sort(hashes(corpus, "overlap")), hashes(dev, "overlap")
+    unseen = known.take(known.searchsorted(wanted), mode="clip") != wanted
+    return bool(dev_counts[unseen].sum() < expected / 5)
+
+
+def cut_at_marks(texts: Profiles) -> dict[str, str]:
+    """Split patterns that take marks for punctuation cut Indic and Thai words to pieces."""
+    found = {}
+    for name, profile in texts.items():
+        marks = [c for c in profile.letters if unicodedata.category(c) in ("Mn", "Mc")]
+        if sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words:
+            found[name] = (
+                f"The split pattern cuts the words of {name} at their combining marks, so no "
+                "vocabulary can make it cheap. The o200k preset keeps such words whole."
+            )
+    return found
+
+
+def equal_ratios(corpus: Profiles, ratio: Mapping[str, float]) -> list[str]:
+    """Ratios count bytes, so equal ones are even only among scripts of equal width."""
+    widths = {
+        name: sum(len(letter.encode()) * count for letter, count in letters.items()) / total
+        for name in ratio
+        if name in corpus and (total := (letters := corpus[name].letters).total())
+    }
+    if not widths or max(ratio.values()) > 1.05 * min(ratio.values()):
+        return []
+    narrow, wide = min(widths, key=widths.__getitem__), max(widths, key=widths.__getitem__)
+    if widths[wide] < 1.5 * widths[narrow]:
+        return []
+    return [
+        f"The ratios are equal, but {wide} takes {widths[wide]:.1f} bytes a letter and {narrow} "
+        f"{widths[narrow]:.1f}. Equal compression then leaves {wide} far more tokens a sentence. "
+        "Give `trainer.dev`, or ratios in proportion to the bytes of one text in each language."
+    ]

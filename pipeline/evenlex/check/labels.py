@@ -1,0 +1,112 @@
+"""Text that is not in the language it is labelled with.
+
+There is no language model here. Labels are judged by the script that they name, and by comparing
+corpora and dev sets with each other.
+"""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Regex, normalizers
+
+from evenlex.check.profiles import Fingerprint, Profile
+
+Profiles = Mapping[str, Profile]
+
+LEAST_SCRIPT_SHARE = 0.1
+MARGIN = 0.08  # by which another language must fit better, well above the noise of sampling
+SAME_ALPHABETIC = 0.6  # the least likeness of two full samples of one language
+SAME_OTHERWISE = 0.1
+FULL_LETTERS = 5000
+TWINS = 0.85
+
+# ISO 15924 codes that are not Unicode's name for one script.
+_COMPOUND_SCRIPTS = {
+    "Hans": ["Hani"],
+    "Hant": ["Hani"],
+    "Jpan": ["Hira", "Kana"],
+    "Kore": ["Hang"],
+}
+
+
+def wrong_script(profiles: Profiles, what: str) -> dict[str, str]:
+    """Languages named like `hin_Deva` whose text is hardly in that script."""
+    found = {}
+    for language, profile in profiles.items():
+        code = re.search(r"[_-]([A-Z][a-z]{3})(?:$|[_-])", language)
+        if code and _script_share(profile, code[1]) < LEAST_SCRIPT_SHARE:
+            found[language] = (
+                f"The {what} of {language} is in {profile.script()} script, not {code[1]}. "
+                "It looks mislabelled or swapped with another; check which files it comes from."
+            )
+    return found
+
+
+def _script_share(profile: Profile, code: str) -> float:
+    classes = "".join(rf"\p{{{script}}}" for script in _COMPOUND_SCRIPTS.get(code, [code]))
+    try:
+        keep = normalizers.Replace(Regex(f"[^{classes}]"), "")
+    except Exception:  # all that `tokenizers` raises for a script it does not know
+        return 1.0
+    inside = keep.normalize_str("".join(profile.letters))
+    total = profile.letters.total()
+    return sum(profile.letters[letter] for letter in inside) / total if total else 1.0
+
+
+def mismatches(corpus: Profiles, dev: Profiles) -> dict[str, str]:
+    """Languages whose corpus and dev set are not one language. All of `dev` are in `corpus`."""
+    corpora = {name: profile.fingerprint() for name, profile in corpus.items()}
+    found = _twins(corpora, [name for name in corpus if name not in dev])
+    if not dev:
+        return found
+    devs = {name: profile.fingerprint() for name, profile in dev.items()}
+    likeness = _vectors(devs) @ _vectors(corpora).T
+    corpus_names, dev_names = list(corpus), list(dev)
+    columns = {name: column for column, name in enumerate(corpus)}
+    for row, name in enumerate(dev):
+        of_dev, of_corpus = likeness[row], likeness[:, columns[name]]
+        own = of_corpus[row]
+        bar = max(own + MARGIN, _least_likeness(corpora[name], devs[name]))
+        signs = []
+        if of_corpus.max() > bar:
+            signs.append(f"its corpus reads like {dev_names[of_corpus.argmax()]}")
+        if of_dev.max() > bar:
+            signs.append(f"its dev set reads like {corpus_names[of_dev.argmax()]}")
+        if signs or own < _least_likeness(corpora[name], devs[name]):
+            scripts = corpus[name].script(), dev[name].script()
+            if not signs and own < SAME_OTHERWISE and scripts[0] != scripts[1]:
+                signs.append("its corpus is in {} script, and its dev set in {}".format(*scripts))
+            found[name] = (
+                f"The corpus and dev set of {name} seem to be different languages"
+                f"{': ' if signs else ''}{', and '.join(signs)}. "
+                "One looks mislabelled or swapped with another; check which files they come from."
+            )
+    return found
+
+
+def _least_likeness(one: Fingerprint, other: Fingerprint) -> float:
+    """Small samples resemble each other less, by about the fourth root of their size."""
+    full = SAME_ALPHABETIC if one.alphabetic and other.alphabetic else SAME_OTHERWISE
+    return float(full * min(1, one.length / FULL_LETTERS, other.length / FULL_LETTERS) ** 0.25)
+
+
+def _twins(corpora: Mapping[str, Fingerprint], suspects: list[str]) -> dict[str, str]:
+    """Without a dev set, the only sign of a wrong label is another corpus just like this one."""
+    if not suspects:
+        return {}
+    names, found = list(corpora), dict[str, str]()
+    likeness = _vectors({name: corpora[name] for name in suspects}) @ _vectors(corpora).T
+    for name, row in zip(suspects, likeness, strict=True):
+        twins = (names[column] for column in np.flatnonzero(row > TWINS))
+        if twin := next((other for other in twins if other != name and other not in found), None):
+            found[name] = (
+                f"The corpora of {name} and {twin} read like one language. Unless they are close "
+                "varieties, one is mislabelled; check which files they come from."
+            )
+    return found
+
+
+def _vectors(fingerprints: Mapping[str, Fingerprint]) -> NDArray[np.float32]:
+    return np.stack([fingerprint.vector for fingerprint in fingerprints.values()])

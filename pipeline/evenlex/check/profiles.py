@@ -1,0 +1,97 @@
+"""What a language's text is like, from a small sample of its word table."""
+
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+
+SAMPLE_WORDS = 1200
+WORD_BYTES = 96  # longer words are cut short
+DIMENSION_BITS = 12
+
+# Where ranges of code points start. Latin, Greek and Cyrillic end at _OTHER_SCRIPTS.
+_ACCENTS, _GREEK, _OTHER_SCRIPTS, _PUNCTUATION, _KANA = 0x300, 0x370, 0x530, 0x2000, 0x3040
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Fingerprint(NamedTuple):
+    """Short runs of letters, blind to case, accents and Unicode form.
+
+    The dot product of two vectors is 0.7 to 0.9 for one language in an alphabet, 0.4 to 0.65 for
+    two languages in the same alphabet, and about 0 for different scripts.
+    """
+
+    vector: NDArray[np.float32]
+    alphabetic: bool  # Latin, Greek or Cyrillic. Larger scripts give lower, less steady products.
+    length: int  # in letters
+
+
+class Profile:
+    def __init__(self, table: pa.Table) -> None:
+        data, offsets = string_buffers(table["word"])
+        ends = int64s(table["count"]).cumsum()
+        self.words = int(ends[-1])
+        self.distinct_bytes = int(offsets[-1] - offsets[0])
+        """How much there is to learn, however often it is repeated."""
+
+        size = min(SAMPLE_WORDS, self.words)
+        rows = ends.searchsorted((np.arange(size) * (self.words / size)).astype(np.int64), "right")
+        lengths = np.minimum(offsets[rows + 1] - offsets[rows], WORD_BYTES) + 1
+        stops = lengths.cumsum()
+        places = np.arange(stops[-1]) + (offsets[rows] - stops + lengths).repeat(lengths)
+        sample = data.take(places, mode="clip")
+        sample[stops - 1] = 0
+        self.sample = sample.tobytes().decode(errors="ignore")
+        """Words drawn in proportion to their counts, each followed by a NUL."""
+        self.sample_words = size
+
+        points, counts = np.unique(_points(self.sample), return_counts=True)
+        found = zip(map(chr, points.tolist()), counts.tolist(), strict=True)
+        self.letters = Counter({c: n for c, n in found if unicodedata.category(c)[0] in "LM"})
+        """The sample's letters and combining marks."""
+
+    def script(self) -> str:
+        """The commonest script, for messages: Unicode starts a letter's name with it."""
+        scripts = Counter[str]()
+        for letter, count in self.letters.items():
+            scripts[unicodedata.name(letter, "unnamed").split()[0]] += count
+        name = max(scripts, key=scripts.__getitem__, default="no")
+        return name if name == "CJK" else name.title()
+
+    def fingerprint(self) -> Fingerprint:
+        points = _points(unicodedata.normalize("NFD", self.sample.lower()))
+        points = points[(points < _ACCENTS) | (points >= _GREEK)]
+        points[(points < ord("a")) | ((points > ord("z")) & (points < ord("ß")))] = 0
+        points[(points >= _PUNCTUATION) & (points < _KANA) | (points >> 8 == 0xFF)] = 0
+        if np.count_nonzero(points >= _GREEK) > 0.15 * np.count_nonzero(points):
+            points[points < _GREEK] = 0  # text in other scripts quotes a great deal of English
+        letters = points[points != 0]
+        typical = np.median(letters) if len(letters) else 0
+        orders = (3,) if typical < _OTHER_SCRIPTS else (2, 3) if typical < _KANA else (1, 2)
+        spaced = points[(points != 0) | (np.roll(points, 1) != 0)]
+        return Fingerprint(_run_vector(spaced, orders), orders == (3,), len(letters))
+
+
+def _run_vector(points: Int64s, orders: tuple[int, ...]) -> NDArray[np.float32]:
+    """A unit vector of the square roots of the counts of runs of these lengths.
+
+    Runs are hashed to a place and a sign, which keeps dot products to within about 0.02.
+    """
+    symbols = points.view(np.uint64)
+    runs = [symbols * _MIX]
+    for shift in range(1, max(orders)):
+        runs.append(((runs[-1] ^ runs[-1] >> 32)[:-1] + symbols[shift:]) * _MIX)
+    hashes, counts = np.unique(np.concatenate([runs[n - 1] for n in orders]), return_counts=True)
+    top = (hashes >> (63 - DIMENSION_BITS)).view(np.int64)
+    weights = np.sqrt(counts) * (1 - 2 * (top & 1))
+    vector = np.bincount(top >> 1, weights, 1 << DIMENSION_BITS).astype(np.float32)
+    return vector / np.float32(np.linalg.norm(vector) or 1)
+
+
+def _points(text: str) -> Int64s:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.int64)

@@ -1,0 +1,1 @@
+"""What tokenizers cost in each language, and how evenly."""

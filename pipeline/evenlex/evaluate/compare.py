@@ -1,0 +1,111 @@
+"""Any tokenizers, side by side on one text."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from evenlex import progress, storage
+from evenlex.config.load import validated
+from evenlex.config.source import Source
+from evenlex.counting.machine import cores
+from evenlex.encoding.encoder import Encoder
+from evenlex.errors import UserError
+from evenlex.evaluate.alignment import misaligned, misalignment_warnings
+from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
+from evenlex.evaluate.metrics import CostUnit, Evaluation
+from evenlex.outputs import load_tokenizer
+from evenlex.sources.parallel import NotParallel, read_parallel
+from evenlex.sources.plan import Shard, plan_shards
+
+Cost = Literal["auto", "line", "byte"]
+Name = str | os.PathLike[str]
+
+SHARD_BYTES = 8 << 20
+MOST_PARALLEL_BYTES = 10**9  # parallel text is held in memory
+MOST_PARALLEL_SPREAD = 16  # between the longest and the shortest translation, in bytes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    results: dict[str, Evaluation]
+    tokenizers: dict[str, Tokenizer]
+    parallel: dict[str, pa.Array]  # the text, if it is parallel
+    warnings: list[str]
+
+
+def compare(
+    models: Iterable[Name] | Mapping[str, Name | Tokenizer],
+    text: Any,
+    cost: Cost = "auto",
+    workers: int | None = None,
+) -> Comparison:
+    """Measure runs, files, Hub names or named `Tokenizer`s on `text`, a pattern or a source.
+
+    With `auto`, cost is per line if the text is parallel, and otherwise per byte.
+    """
+    source, workers = validated(Source, text), workers or cores()
+    if source.count_column:
+        raise UserError("Evaluation needs text, not word counts. Remove count_column.")
+    if not isinstance(models, Mapping):
+        models = {storage.redact(os.fspath(name)): name for name in models}
+    tokenizers = {
+        name: model if isinstance(model, Tokenizer) else load_tokenizer(os.fspath(model))
+        for name, model in models.items()
+    }
+    encoders = [Encoder(tokenizer) for tokenizer in tokenizers.values()]
+    shards = plan_shards([source], SHARD_BYTES)
+    parallel, warnings = _parallel_text(source, shards, cost)
+    for warning in warnings:
+        progress.warn(warning)
+    unit: CostUnit = "tokens per line" if parallel else "tokens per byte"
+    if parallel:
+        tallies = [tally_texts(encoder, parallel, workers) for encoder in encoders]
+    else:
+        tallies = tally_shards(encoders, shards, workers)
+    if not all(tallies):
+        raise UserError(f"{source.path or 'The data set'} holds no text to evaluate on.")
+    results = {
+        name: summarize(encoder, found, unit, held_out=None)
+        for name, encoder, found in zip(tokenizers, encoders, tallies, strict=True)
+    }
+    return Comparison(results, tokenizers, parallel, warnings)
+
+
+def _parallel_text(
+    source: Source, shards: list[Shard], cost: Cost
+) -> tuple[dict[str, pa.Array], list[str]]:
+    """The lines by language, or none if cost is to be per byte; and warnings."""
+    if cost == "byte" or (cost == "auto" and not _may_be_parallel(source, shards)):
+        return {}, []
+    try:
+        texts = read_parallel(source)
+    except NotParallel as error:
+        if cost == "line":
+            raise
+        return {}, [f"The text is not parallel, so cost is per byte. {error}"]
+    strays = misaligned(texts)
+    if cost == "auto" and 2 * len(strays) > len(texts):
+        return {}, [
+            "The languages have equally many lines, but their lengths do not follow each other, "
+            "so cost is per byte. If they are translations, pass --cost line."
+        ]
+    return texts, misalignment_warnings(strays, "text")
+
+
+def _may_be_parallel(source: Source, shards: list[Shard]) -> bool:
+    """Spares a corpus from being read into memory only to find that it is not."""
+    sizes = Counter[str | None]()
+    for shard in shards:
+        sizes[shard.language] += shard.nbytes
+    several = len(sizes) > 1 or None in sizes
+    return (
+        several
+        and not source.max_bytes
+        and sizes.total() <= MOST_PARALLEL_BYTES
+        and max(sizes.values()) <= MOST_PARALLEL_SPREAD * min(sizes.values())
+    )

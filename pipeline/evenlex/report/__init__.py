@@ -1,0 +1,63 @@
+"""`metrics.json` and `report.html`. A run that makes no report imports nothing that draws one."""
+
+import json
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from evenlex.config.run import Config
+from evenlex.encoding.encoder import Encoder
+from evenlex.evaluate.measure import summarize, tally_texts
+from evenlex.evaluate.metrics import Evaluation
+from evenlex.text.rules import TextRules
+from evenlex.trainers.model import Model
+from evenlex.trainers.options import Tables
+
+
+def assessment_files(
+    config: Config,
+    rules: TextRules,
+    model: Model,
+    tokenizer_json: bytes,
+    corpus: Tables,
+    dev: Mapping[str, pa.Array],
+    test: Mapping[str, pa.Array],
+    workers: int,
+) -> dict[str, bytes]:
+    """By name: the metrics if there is dev or test text, and the report if there is test text."""
+    if not dev and not test:
+        return {}
+    encoder = Encoder.from_saved(json.loads(tokenizer_json), rules, workers)
+    on_dev = None
+    if dev:
+        on_dev = summarize(encoder, tally_texts(encoder, dev, workers), "tokens per line", False)
+        if not test:
+            return {"metrics.json": _json(on_dev)}
+
+    from evenlex.report.training import Trained, assess
+
+    trained = Trained(config.trainer, model, tokenizer_json, encoder)
+    metrics, page = assess(config, rules, trained, corpus, test, _is_held_out(test, dev), workers)
+    if on_dev:
+        metrics["dev"] = on_dev
+    return {"metrics.json": _json(metrics), "report.html": page.html()}
+
+
+def cost_chart(metrics: Evaluation, name: str = "evenlex") -> str:
+    """The report's chart of cost per language as an SVG file, from a run's `metrics.json`."""
+    from evenlex.report.page import Page, with_baseline
+
+    return Page(name, with_baseline(name, metrics)).cost_svg()
+
+
+def _is_held_out(test: Mapping[str, pa.Array], dev: Mapping[str, pa.Array]) -> bool:
+    """Parallel text overlaps in every language if in any, so one is enough to look at."""
+    name = next((name for name in test if name in dev), None)
+    if name is None:
+        return True
+    lines = set(test[name].to_pylist())
+    return len(lines.intersection(dev[name].to_pylist())) <= 0.05 * len(lines)
+
+
+def _json(metrics: Evaluation) -> bytes:
+    return json.dumps(metrics, indent=1, ensure_ascii=False).encode() + b"\n"

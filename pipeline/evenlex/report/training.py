@@ -1,0 +1,118 @@
+"""The report of a run, which compares its tokenizer with standard BPE from the same counts."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from evenlex import progress
+from evenlex.config.run import Config, TrainerConfig
+from evenlex.config.trainer import BpeConfig
+from evenlex.encoding.encoder import Encoder
+from evenlex.errors import UserError
+from evenlex.evaluate.measure import summarize, table_usage, tally_texts
+from evenlex.evaluate.metrics import CostUnit, Evaluation
+from evenlex.report import vocabulary
+from evenlex.report.growth import MergeTree, growth
+from evenlex.report.page import BASELINE, Page, Training, with_baseline
+from evenlex.report.sentences import sentences
+from evenlex.text.rules import TextRules
+from evenlex.trainers.configured import train_model
+from evenlex.trainers.model import Model
+from evenlex.trainers.options import Tables
+from evenlex.trainers.serialize import tokenizer_files
+
+UNIT: CostUnit = "tokens per line"
+NAMES = {
+    "bpe": "BPE",
+    "parity_bpe": "Parity BPE",
+    "wordpiece": "WordPiece",
+    "wordlevel": "WordLevel",
+    "unigram": "Unigram",
+}
+
+
+class Trained(NamedTuple):
+    config: TrainerConfig
+    model: Model
+    json: bytes
+    encoder: Encoder
+
+    def tree(self) -> MergeTree:
+        return MergeTree.of(self.model, getattr(self.config, "continuing_subword_prefix", "") or "")
+
+
+def assess(
+    config: Config,
+    rules: TextRules,
+    own: Trained,
+    corpus: Tables,
+    test: Mapping[str, pa.Array],
+    held_out: bool,
+    workers: int,
+) -> tuple[Evaluation, Page]:
+    name = ", ".join(filter(None, [NAMES[own.config.type], getattr(own.config, "variant", None)]))
+    trained, warnings = {name: own}, list(own.model.warnings)
+    if own.config.type != "bpe":
+        try:
+            trained[BASELINE] = _baseline(own, rules, corpus, workers)
+        except UserError as error:  # a WordLevel vocabulary can be smaller than the alphabet
+            warnings.append(f"Standard BPE could not be trained for comparison. {error}")
+
+    tallies = {key: tally_texts(each.encoder, test, workers) for key, each in trained.items()}
+    metrics = summarize(own.encoder, tallies[name], UNIT, held_out)
+    if BASELINE in trained:
+        metrics["baseline"] = summarize(
+            trained[BASELINE].encoder, tallies[BASELINE], UNIT, held_out
+        )
+
+    trees = {key: each.tree() for key, each in trained.items()}
+    # WordPiece has merges too, but does not encode by them.
+    grows = isinstance(own.config, BpeConfig) and all(len(tree.ids) for tree in trees.values())
+    usage = table_usage(own.encoder, corpus)
+    specials = {token.content for token in rules.special_tokens}
+    training = Training(
+        settings=_settings(config),
+        growth={key: growth(trees[key], tallies[key], UNIT) for key in trained if grows},
+        shares=vocabulary.shares(vocabulary.owners(usage, trees[name]), list(corpus)),
+        has_merges=len(trees[name].ids) > 0,
+        chosen=any(trees[name].languages),
+        rarity=vocabulary.rarity(usage, own.model.tokens, trees[name], specials, rules.byte_level),
+    )
+    tokenizers = {key: Tokenizer.from_buffer(each.json) for key, each in trained.items()}
+    title = f"{name}: {metrics['vocab_size']:,} tokens"
+    examples = sentences(tokenizers, test)
+    return metrics, Page(title, with_baseline(name, metrics), warnings, examples, training)
+
+
+def _baseline(own: Trained, rules: TextRules, corpus: Tables, workers: int) -> Trained:
+    """Standard BPE of the same size, with every setting that the two trainers share."""
+    shared = {key: value for key, value in own.config if key in BpeConfig.model_fields}
+    shared |= {"type": "bpe", "vocab_size": len(own.model.tokens), "num_merges": None}
+    if not isinstance(own.config, BpeConfig):
+        shared["continuing_subword_prefix"] = None
+    config = BpeConfig(**shared)
+    progress.note("Training standard BPE on the same counts, for the report.")
+    model = train_model(config, rules, corpus, {}, workers)
+    saved = tokenizer_files(model, config, rules)["tokenizer.json"]
+    return Trained(config, model, saved, Encoder.from_saved(json.loads(saved), rules, workers))
+
+
+def _settings(config: Config) -> dict[str, str]:
+    """The choices that shaped the tokenizer. Locations are left out, as reports get passed on."""
+    sections = config.model_dump(
+        mode="json",
+        include={"tokenizer": True, "trainer": True},
+        exclude={
+            "tokenizer": {"like"},
+            "trainer": {"dev", "extend", "initial_vocab", "fixed_vocab"},
+        },
+        exclude_defaults=True,
+    )
+    return {
+        f"{section}.{key}": json.dumps(value, ensure_ascii=False)
+        for section, values in sections.items()
+        for key, value in values.items()
+    }
