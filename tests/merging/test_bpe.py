@@ -108,7 +108,11 @@ def test_counts_stay_true_when_affixes_recreate_a_token(counts, prefix, suffix):
     [
         {(engine, "FIRST_CAUTION"): 1.0, (engine, "FLOOR_EXPONENT"): 0.01},
         {(engine, "FIRST_CAUTION"): 1e30},
-        {(pair_index, "FIRST_SLOTS"): 2, (pair_index, "HEADROOM"): 1.0},
+        {
+            (pair_index, "FIRST_SLOTS"): 2,
+            (pair_index, "SLOTS_PER_MERGE"): 0,
+            (pair_index, "MOST_HOLES"): 3,
+        },
         {(pair_index, "CELLS_PER_PIECE"): 37},
     ],
 )

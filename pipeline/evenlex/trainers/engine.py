@@ -84,8 +84,14 @@ class Engine:
         while (left := min(self.wanted - self.done, most_merges - self.merges_made)) > 0:
             rules, done = self._rules(policy), self.done
             if index is None:
-                workers = self.options.workers
-                index = PairIndex(self.words, self._tokens, rules, policy.ties_by_text, workers)
+                index = PairIndex(
+                    self.words,
+                    self._tokens,
+                    rules,
+                    policy.ties_by_text,
+                    min(left, self._planned),
+                    self.options.workers,
+                )
                 scratch = self._scratch(index.largest_slice)
             until = self._make_room_in_log(min(left, self._planned // STEPS + 1))
             state = (self.words, self._tokens, index.ledgers, index.places, policy.turns)
@@ -94,8 +100,6 @@ class Engine:
             match status:
                 case loop.TABLE_FULL:
                     index.grow_table()
-                case loop.POSITIONS_FULL:
-                    index.make_room_for_positions()
                 case loop.TEXT_FULL:
                     text = np.pad(self._tokens.text, (0, len(self._tokens.text)))
                     self._tokens = self._tokens._replace(text=text)

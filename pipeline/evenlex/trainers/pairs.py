@@ -23,11 +23,9 @@ from evenlex.kernels.merge.loop import Rules
 from evenlex.kernels.merge.places import (
     CURSOR,
     PAIRS,
-    POSITIONS,
     SLICE,
     TALLY,
     Places,
-    compact,
     place_pairs,
     tally_pairs,
 )
@@ -37,7 +35,8 @@ from evenlex.kernels.merge.words import Words
 
 CELLS_PER_PIECE = 1 << 22
 FIRST_SLOTS = 1 << 15
-HEADROOM = 1.2  # of the positions array over what it holds
+SLOTS_PER_MERGE = 30  # seldom needs to grow
+MOST_HOLES = 1 << 16
 
 
 class _Piece(NamedTuple):
@@ -50,7 +49,13 @@ class _Piece(NamedTuple):
 
 class PairIndex:
     def __init__(
-        self, words: Words, tokens: Tokens, rules: Rules, ties_by_text: bool, workers: int
+        self,
+        words: Words,
+        tokens: Tokens,
+        rules: Rules,
+        ties_by_text: bool,
+        merges: int,
+        workers: int,
     ) -> None:
         pieces = list(_pieces(words))
         with ThreadPoolExecutor(workers) as pool:
@@ -61,12 +66,13 @@ class PairIndex:
                 for ledger, own in groupby(range(len(pieces)), lambda i: pieces[i].ledger)
             }
             keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
-            slots = FIRST_SLOTS + 4 * sum(len(counts) for _, counts in tracked.values())
+            entries = sum(len(counts) for _, counts in tracked.values())
+            slots = FIRST_SLOTS + 4 * entries + SLOTS_PER_MERGE * merges
             self.places, cursors = _allot(keys, tallies, slots)
             del tallies
 
             def place(piece: _Piece, own: Records) -> None:
-                table = np.zeros(4 * len(own) + 1, CURSOR)
+                table = np.zeros(8 * len(own) + 1, CURSOR)
                 place_pairs(words, piece.start, piece.end, own, table, self.places.positions)
 
             list(pool.map(place, pieces, cursors))
@@ -87,18 +93,6 @@ class PairIndex:
         slices, pairs = _slices(slots), self.places.used[PAIRS]
         slices[:pairs] = self.places.slices[:pairs]
         self.places = self.places._replace(slices=slices)
-
-    def make_room_for_positions(self) -> None:
-        places = self.places
-        starts = places.slices["start"][: places.used[PAIRS]]
-        compact(places, np.argsort(starts, kind="stable"))
-        wanted = _room(int(places.used[POSITIONS]), self.largest_slice)
-        if wanted > len(places.positions):
-            places.positions.resize(wanted, refcheck=False)  # in place, so never held twice
-
-
-def _room(filled: int, largest_slice: int) -> int:
-    return int(filled * HEADROOM) + 2 * largest_slice
 
 
 def _heap(slots: int) -> Records:
@@ -164,5 +158,10 @@ def _allot(keys: Int64s, tallies: list[Records], slots: int) -> tuple[Places, li
         cursors["next"] += starts[pairs]
     slices = _slices(slots)
     slices["start"][: len(keys)], slices["size"][: len(keys)] = starts, sizes
-    positions = np.empty(_room(filled, int(sizes.max())), np.uint32)
-    return Places(positions, slices, np.array([len(keys), filled])), [own for _, own in found]
+    # Each later hit uses up a pair of the words, and files two positions. Pages that are never
+    # written cost nothing.
+    positions = np.empty(filled + 2 * sum(int(t["hits"].sum()) for t in tallies), np.uint32)
+    places = Places(
+        positions, slices, np.empty(MOST_HOLES, SLICE), np.array([len(keys), filled, 0])
+    )
+    return places, [own for _, own in found]

@@ -9,6 +9,7 @@ away: its leader is the true one as long as it lies above that.
 from typing import NamedTuple
 
 from evenlex.kernels.arrays import Int64s
+from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.table import find, left_of, right_of
@@ -40,9 +41,10 @@ def _wins_tie(tokens: Tokens, key: int, other: int) -> bool:
 
 @helper
 def _leads(heap: Records, i: int, j: int, by_text: bool, tokens: Tokens) -> bool:
-    if heap[i].count != heap[j].count:
-        return heap[i].count > heap[j].count
-    return _wins_tie(tokens, heap[i].key, heap[j].key) if by_text else heap[i].key < heap[j].key
+    one, other = heap[i], heap[j]
+    if by_text and one.count == other.count:
+        return _wins_tie(tokens, one.key, other.key)
+    return (one.count > other.count) | ((one.count == other.count) & (one.key < other.key))
 
 
 @helper
@@ -84,6 +86,8 @@ def enter(ledgers: Ledgers, tokens: Tokens, ledger: int, key: int, count: int, p
 def _sink_top(heap: Records, by_text: bool, tokens: Tokens) -> None:
     i, child = 0, 1
     while child < len(heap):
+        for descendant in range(4 * child + 3, 4 * child + 12, 2):
+            prefetch(heap, descendant)
         if child + 1 < len(heap):
             child += _leads(heap, child + 1, child, by_text, tokens)
         if not _leads(heap, child, i, by_text, tokens):

@@ -7,14 +7,14 @@ from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.ledgers import ENTRIES, Ledgers, leading_count, reduce_count
 from evenlex.kernels.merge.neighbours import Neighbours, Side, file_positions, gather, settle
-from evenlex.kernels.merge.places import POSITIONS, Places
+from evenlex.kernels.merge.places import Places, release
 from evenlex.kernels.merge.table import left_of, pair_key, right_of
 from evenlex.kernels.merge.tokens import Tokens, has_room_to_join, join
 from evenlex.kernels.merge.turns import Turns, next_language, remember, set_length
 from evenlex.kernels.merge.words import Hits, Words, after, rewrite, run_at
 
 # Why `merge` returned. Nothing is ever left half done.
-PAUSED, EXHAUSTED, BELOW_FLOOR, RECREATED, TABLE_FULL, POSITIONS_FULL, TEXT_FULL = range(7)
+PAUSED, EXHAUSTED, BELOW_FLOOR, RECREATED, TABLE_FULL, TEXT_FULL = range(6)
 POSITIONS_PER_CALL = 1 << 23
 MAX_COUNT = (1 << 63) - 1
 
@@ -69,9 +69,11 @@ def _weigh(words: Words, hits: Hits, found: int, shares: Records, turns: Turns) 
         saved = 0
         while i < found and hits.start[i] < text.end:
             run = run_at(words, hits.start[i], run)
-            hits.weight[i] = words.runs[run].weight
-            saved += words.runs[run].count
-            i += 1
+            first, end, weight = i, words.runs[run].end, words.runs[run].weight
+            while i < found and hits.start[i] < end:
+                hits.weight[i] = weight
+                i += 1
+            saved += (i - first) * words.runs[run].count
         shares[shared - 1].end = i
         text.length -= saved
         if text.language >= 0:
@@ -103,13 +105,11 @@ def _mend_side(
 
 
 @helper
-def _lack_of_room(size: int, key: int, ledgers: Ledgers, places: Places, tokens: Tokens) -> int:
+def _lack_of_room(size: int, key: int, ledgers: Ledgers, tokens: Tokens) -> int:
     """What must grow before a pair with `size` positions can be merged, or PAUSED if nothing."""
     most_entries = 2 * min(size, (tokens.size[0] + 1) * len(ledgers.each))
     if 2 * (ledgers.used[ENTRIES] + most_entries) > len(ledgers.table):
         return TABLE_FULL
-    if places.used[POSITIONS] + 2 * size > len(places.positions):
-        return POSITIONS_FULL
     return PAUSED if has_room_to_join(tokens, left_of(key), right_of(key)) else TEXT_FULL
 
 
@@ -140,12 +140,12 @@ def merge(
             continue
 
         key, where = ledgers.heap[own.start].key, places.slices[ledgers.heap[own.start].pair]
-        lack = _lack_of_room(where.size, key, ledgers, places, tokens)
+        lack = _lack_of_room(where.size, key, ledgers, tokens)
         if lack != PAUSED:
             return lack
         left, right = left_of(key), right_of(key)
         positions = places.positions[where.start : where.start + where.size]
-        work, where.size, own.last = work + where.size, 0, weight
+        work, own.last = work + where.size, weight
         count, language = _audit(words, positions, left, right) if rules.audit else (weight, ledger)
         if count < rules.least_count:
             reduce_count(ledgers.table, key, MAX_COUNT)
@@ -157,6 +157,7 @@ def merge(
         remember(turns, ledger)
         token = join(tokens, left, right)
         found = rewrite(words.cells, positions, left, right, token, scratch.hits)
+        release(places, where.start, where.size)
         shares = scratch.shares[: _weigh(words, scratch.hits, found, scratch.shares, turns)]
         if tokens.symbols[token] > 0:
             return RECREATED  # its pairs may exist already, so their slices cannot be written anew

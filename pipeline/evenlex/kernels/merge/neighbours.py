@@ -11,7 +11,7 @@ from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.ledgers import Ledgers, enter, reduce_count
-from evenlex.kernels.merge.places import PAIRS, POSITIONS, Places
+from evenlex.kernels.merge.places import PAIRS, Places, allot
 from evenlex.kernels.merge.table import home, pair_key
 from evenlex.kernels.merge.tokens import Tokens
 from evenlex.kernels.merge.words import GAP
@@ -103,9 +103,8 @@ def file_positions(
         neighbour = by_id[seen[i]]
         if neighbour.pair != 0:
             own = places.slices[neighbour.pair]
-            own.start = neighbour.next = places.used[POSITIONS]
+            own.start = neighbour.next = allot(places, neighbour.hits)
             own.size = neighbour.hits
-            places.used[POSITIONS] += neighbour.hits
     for i in range(len(ids)):
         neighbour = by_id[ids[i]]
         places.positions[neighbour.next] = starts[i]

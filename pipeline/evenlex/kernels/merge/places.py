@@ -2,11 +2,13 @@
 
 A pair gains positions only in the merge that creates one of its tokens, so its slice is written
 once. Positions that later merges spoil stay in it, and are recognised when it is used.
+The slices of merged pairs become holes, which new slices fill: fresh memory is slow.
 """
 
 from typing import NamedTuple
 
 from evenlex.kernels.arrays import Int64s, UInt32s
+from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.table import find, pair_key
@@ -15,13 +17,41 @@ from evenlex.kernels.merge.words import Words, after, run_at
 SLICE = record("start", "size")
 TALLY = record("key", "hits", "weight")
 CURSOR = record("key", "next")
-PAIRS, POSITIONS = 0, 1
+PAIRS, POSITIONS, HOLES = 0, 1, 2
+HOLES_TRIED = 4
 
 
 class Places(NamedTuple):
     positions: UInt32s  # element 0 takes the writes of pairs that are not tracked
-    slices: Records  # by pair number; 0 is no pair; merged pairs have size 0
-    used: Int64s  # PAIRS numbered and POSITIONS filled
+    slices: Records  # by pair number; 0 is no pair
+    holes: Records  # a stack of unused slices
+    used: Int64s  # PAIRS numbered, POSITIONS handed out, and HOLES
+
+
+@helper
+def release(places: Places, start: int, size: int) -> None:
+    if places.used[HOLES] < len(places.holes):
+        hole = places.holes[places.used[HOLES]]
+        hole.start, hole.size = start, size
+        places.used[HOLES] += 1
+
+
+@helper
+def allot(places: Places, size: int) -> int:
+    """The start of a new slice: in the nearest hole to the top that fits, or else at the end.
+
+    Holes that it passes over are given up, unless none fits.
+    """
+    top = places.used[HOLES] - 1
+    for i in range(top, max(-1, top - HOLES_TRIED), -1):
+        hole = places.holes[i]
+        if hole.size >= size:
+            start = hole.start
+            hole.start, hole.size = start + size, hole.size - size
+            places.used[HOLES] = i + 1
+            return start
+    places.used[POSITIONS] += size
+    return places.used[POSITIONS] - size
 
 
 @helper
@@ -69,16 +99,4 @@ def place_pairs(
             if cursor.key != 0:
                 positions[cursor.next] = position
                 cursor.next += 1
-
-
-@kernel
-def compact(places: Places, by_start: Int64s) -> None:
-    """Close the holes that merged pairs have left, given the pairs in order of their start."""
-    end = 1
-    for pair in by_start:
-        own = places.slices[pair]
-        source, target = places.positions[own.start :], places.positions[end:]
-        for i in range(own.size):
-            target[i] = source[i]
-        own.start, end = end, end + own.size
-    places.used[POSITIONS] = end
+                prefetch(positions, cursor.next + 16)

@@ -14,7 +14,8 @@ from evenlex.kernels.merge import Records, record
 
 GAP = 0  # the id that lies between words, and at both ends; it is part of no pair
 BLOCK_BITS = 9
-AHEAD = 24  # how many positions before their turn cells are prefetched
+BATCH = 32  # positions that are sifted, then rewritten while their cells are in the cache
+AHEAD = 48  # how many positions before their turn cells are prefetched
 
 # Consecutive words of one text with one count. Pairs are ranked by `weight`, which is 0 in dev text.
 RUN = record("end", "count", "weight", "text")
@@ -60,6 +61,22 @@ def run_at(words: Words, position: int, earliest: int) -> int:
 
 
 @helper
+def _sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int, out: UInt32s) -> int:
+    """Copy those of the first `size` positions where the pair still stands. Returns how many.
+
+    About half are spoiled, at random, so this is done without a branch.
+    """
+    kept = 0
+    for i in range(size):
+        coming = positions[min(i + AHEAD, len(positions) - 1)]
+        prefetch(cells, coming - 3)
+        prefetch(cells, coming + 6)
+        start = out[kept] = positions[i]
+        kept += (cells[start] == left) & (cells[min(after(cells, start), len(cells) - 1)] == right)
+    return kept
+
+
+@helper
 def rewrite(
     cells: Int32s, positions: UInt32s, left: int, right: int, token: int, hits: Hits
 ) -> int:
@@ -67,25 +84,22 @@ def rewrite(
 
     Positions ascend, so overlapping pairs are resolved from left to right.
     """
-    found, last_end, size = 0, 0, len(positions)
-    for i in range(min(AHEAD, size)):
+    found = last_end = 0
+    for i in range(min(AHEAD, len(positions))):
         prefetch(cells, positions[i])
-    for i in range(size):
-        coming = positions[min(i + AHEAD, size - 1)]
-        prefetch(cells, coming - 3)
-        prefetch(cells, coming + 6)
-        start = positions[i]
-        if cells[start] != left:
-            continue
-        middle = after(cells, start)
-        if cells[middle] != right:
-            continue
-        end, left_start = after(cells, middle), before(cells, start)
-        cells[start] = token
-        cells[start + 1] = cells[middle] = cells[end - 1] = start - end
-        if start == last_end:
-            hits.right[found - 1] = GAP
-        hits.start[found], hits.left_start[found] = start, left_start
-        hits.left[found], hits.right[found] = cells[left_start], cells[end]
-        found, last_end = found + 1, end
+    for first in range(0, len(positions), BATCH):
+        size, sifted = min(BATCH, len(positions) - first), hits.start[found:]
+        for i in range(_sift(cells, positions[first:], size, left, right, sifted)):
+            start = sifted[i]
+            if start < last_end:
+                continue
+            if start == last_end:
+                hits.right[found - 1] = GAP
+            middle, left_start = after(cells, start), before(cells, start)
+            end = after(cells, middle)
+            cells[start] = token
+            cells[start + 1] = cells[middle] = cells[end - 1] = start - end
+            hits.start[found], hits.left_start[found] = start, left_start
+            hits.left[found], hits.right[found] = cells[left_start], cells[end]
+            found, last_end = found + 1, end
     return found
