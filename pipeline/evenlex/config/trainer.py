@@ -55,7 +55,7 @@ class VocabularyConfig(Section):
 
     vocab_size: Size | None = None
     """The exact number of tokens, special ones included. The default is 30,000 (Unigram: 8,000)."""
-    special_tokens: list[SpecialToken] = []
+    special_tokens: list[SpecialToken] = Field(default=[])
     """Tokens that take the first ids, and are cut out of the text before counting."""
     unk_token: Text | None = None
     """Stands for unknown text. The default is `[UNK]`, or none where bytes spell any text."""
@@ -77,7 +77,7 @@ class VocabularyConfig(Section):
     """The same for two sequences, such as `[CLS] $A [SEP] $B:1 [SEP]:1`."""
     reserved_tokens: Annotated[Count, Field(le=100_000)] = 0
     """This many spare special tokens, from `<|reserved_0|>` on, follow the others."""
-    initial_vocab: TokenList = []
+    initial_vocab: TokenList = Field(default=[])
     """Ordinary tokens that come next, whatever the corpus: a list, or a file with one a line."""
     pad_to_multiple_of: Annotated[PositiveCount, Field(le=65_536)] = 1
     """After training, add special tokens, from `<|padding_0|>` on, up to a multiple of this."""
@@ -113,7 +113,7 @@ class MergeConfig(VocabularyConfig):
     """Keep only this many characters, the most frequent."""
     coverage: Coverage = 1.0
     """Drop the rarest characters, as long as the rest make up more than this share of the text."""
-    initial_alphabet: list[Text] = []
+    initial_alphabet: list[Text] = Field(default=[])
     """Characters to include even if the corpus lacks them."""
     continuing_subword_prefix: str | None = None
     """Marks tokens that do not start a word."""
@@ -163,7 +163,7 @@ class WordPieceConfig(MergeConfig):
     """Marks tokens that do not start a word."""
     max_input_chars_per_word: PositiveCount = 100
     """Longer words are encoded as the unknown token."""
-    fixed_vocab: TokenList = []
+    fixed_vocab: TokenList = Field(default=[])
     """The whole vocabulary, instead of training one: a list, or a file with one token a line."""
 
     @model_validator(mode="before")
@@ -189,7 +189,7 @@ class WordLevelConfig(VocabularyConfig):
     type: Literal["wordlevel"]
     min_frequency: Count = 0
     """Words that occur less often get no token."""
-    fixed_vocab: TokenList = []
+    fixed_vocab: TokenList = Field(default=[])
     """The whole vocabulary, instead of training one: a list, or a file with one token a line."""
 
     @model_validator(mode="after")
@@ -202,7 +202,7 @@ class UnigramConfig(VocabularyConfig):
     """A unigram language model, as in SentencePiece."""
 
     type: Literal["unigram"]
-    initial_alphabet: list[Text] = []
+    initial_alphabet: list[Text] = Field(default=[])
     """Characters to include even if the corpus lacks them."""
     coverage: Coverage = 1.0
     """Drop the rarest characters, as long as the rest make up more than this share of the text."""

@@ -86,7 +86,7 @@ def _decoder(rules: TextRules, settings: dict[str, Any]) -> Component | None:
     if suffix:  # which tells where words end; WordPiece would put spaces inside them as well
         steps = [step for step in steps if step["type"] != "WordPiece"]
     kinds = {step["type"] for step in steps}
-    # Bytes and Metaspace keep the spaces in the tokens. Elsewhere only affixes tell where they were.
+    # Bytes and Metaspace keep spaces in the tokens. Elsewhere only affixes tell where they were.
     keeps_spaces = bool(kinds & {"ByteLevel", "Metaspace"})
     first: list[Component] = []
     if settings.get("byte_fallback") and "ByteFallback" not in kinds:

@@ -5,8 +5,6 @@ The depth bounds the work for each position, so long and repetitive words cost n
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
@@ -89,8 +87,7 @@ def find_nodes(
     _put(stack, 0, 0, len(order), 1)
     while top:
         top -= 1
-        first, count = np.int64(stack[top, FIRST]), np.int64(stack[top, COUNT])
-        length = np.int64(stack[top, LENGTH])
+        first, count, length = stack[top, FIRST] + 0, stack[top, COUNT] + 0, stack[top, LENGTH] + 0
         positions = order[first : first + count]
         followers = scratch.followers[: _tally(text[length:], positions, scratch)]
         _put(nodes, found, first, count, length)

@@ -24,7 +24,8 @@ class Lattice:
         self._pool = pool
         self._size = len(seeds.length)
         self._seeds = np.arange(self._size)  # the seed of each piece number in the edges
-        edges_at, shorter = np.zeros(self._size, np.uint8), self._seeds
+        edges_at, shorter = np.ones(self._size, np.uint8), seeds.prefix
+        edges_at[0] = 0
         while shorter.any():
             edges_at += shorter > 0
             shorter = seeds.prefix[shorter]
@@ -78,7 +79,7 @@ class Lattice:
         return by_seed
 
     def _shrink(self, scores: Floats) -> None:
-        """Forget the pieces that are out: fewer edges, and tables that fit the processor's cache."""
+        """Forget the pieces that are out: fewer edges, and tables that fit the CPU's cache."""
         stays = np.isfinite(scores[self._seeds])
         if stays.mean() < WORTH_SHRINKING:
             numbers = np.where(stays, np.cumsum(stays) - 1, DROPPED).astype(np.uint32)
