@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -126,7 +127,7 @@ def _is_passing(error: Exception) -> bool:
 
 def _reason(error: Exception) -> str:
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-    return redact(" ".join(text.split())).rstrip(".")
+    return textwrap.shorten(redact(text), 200, placeholder=" ...").rstrip(". ")
 
 
 def _explained(url: str, verb: str, error: Exception) -> UserError:
