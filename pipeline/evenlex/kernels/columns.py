@@ -25,8 +25,9 @@ def int64_column(numbers: ArrayLike) -> pa.Array:
 def optional_column(values: Sequence[Any], kind: type[str] | type[int]) -> pa.Array:
     """A column of strings or of integers in which None is null."""
     build: Any = string_column if kind is str else int64_column
-    if None not in values:
-        return build(values)
+    nulls = values.count(None)
+    if nulls in (0, len(values)):
+        return pa.nulls(nulls, build([]).type) if nulls else build(values)
     blank = kind()
     filled = build([blank if value is None else value for value in values])
     valid = np.packbits([value is not None for value in values], bitorder="little")

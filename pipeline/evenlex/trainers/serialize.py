@@ -1,13 +1,13 @@
 """A trained model as the files that `tokenizers`, `transformers` and polars read."""
 
 import io
-import json
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
+from pydantic_core import to_json
 from tokenizers import AddedToken
 
 from evenlex.config.trainer import VocabularyConfig
@@ -38,8 +38,8 @@ def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -
         "model": model_section(model, ids, settings),
     }
     files = {
-        "tokenizer.json": _json(tokenizer),
-        "tokenizer_config.json": _json(_transformers_config(trainer, rules, settings), indent=2),
+        "tokenizer.json": to_json(tokenizer),
+        "tokenizer_config.json": to_json(_transformers_config(trainer, rules, settings), indent=2),
     }
     if model.merges is not None:
         files["merges.parquet"] = _merges_parquet(model.merges)
@@ -63,12 +63,6 @@ def model_section(model: Model, ids: dict[str, int], settings: dict[str, Any]) -
     if model.merges is not None and settings["type"] == "BPE":
         section["merges"] = list(zip(model.merges.left, model.merges.right, strict=True))
     return section
-
-
-def _json(value: Any, indent: int | None = None) -> bytes:
-    return (
-        f"{json.dumps(value, ensure_ascii=False, check_circular=False, indent=indent)}\n".encode()
-    )
 
 
 def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dict[str, Any]]:

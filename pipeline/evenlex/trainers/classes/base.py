@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex import progress
@@ -127,7 +128,7 @@ def _install(
         "post_processor": with_ids(rules.post_processor, ids),
         "model": model_section(model, ids, settings),
     }
-    tokenizer.__setstate__(json.dumps(state).encode())
+    tokenizer.__setstate__(to_json(state))
     for name, value in attributes.items():
         setattr(tokenizer, name, value)
     tokenizer.add_tokens(list(rules.special_tokens))
