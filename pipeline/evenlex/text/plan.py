@@ -8,7 +8,7 @@ import numpy as np
 from evenlex.kernels.arrays import Int32s
 from evenlex.text.automaton import Split
 from evenlex.text.components import load
-from evenlex.text.pattern import Character, Choice, Node, NoFastPath, Repeat, literal, parse
+from evenlex.text.pattern import Ahead, Chain, Character, Choice, Node, NoFastPath, Repeat, literal, parse
 from evenlex.text.pieces import Pieces, Spans
 from evenlex.text.presets import GPT2_PATTERN, Component
 from evenlex.text.rules import TextRules
@@ -16,7 +16,6 @@ from evenlex.text.specials import DOCUMENT, Cutter, Special
 from evenlex.text.steps import NormalizeClusters, Prepend, Replace, Rewrite, Splitter
 from evenlex.text.unicode import looks_at_neighbours
 
-_SPACES = Split(parse(r"\s+"), "Removed")
 _PER_CHARACTER = ("Lowercase", "StripAccents", "Nmt")
 _KEEP_THE_START = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase")
 
@@ -113,13 +112,11 @@ def _pre_tokenizer_steps(rules: TextRules) -> Iterator[Split | Rewrite]:
             case "Split":
                 yield Split(_pattern(part), part["behavior"], part["invert"])
             case "WhitespaceSplit":
-                yield _SPACES
+                yield Split(parse(r"\s+"), "Removed")
             case "Whitespace":
-                yield _SPACES
-                yield Split(Repeat(Character("word"), 1, None))
+                yield _members_and_the_rest(Character("word"), most=None)
             case "BertPreTokenizer":
-                yield _SPACES
-                yield Split(Character("punctuation"))
+                yield _members_and_the_rest(Character("punctuation"), most=1)
             case "Punctuation":
                 yield Split(Character("punctuation"), part["behavior"])
             case "Digits":
@@ -138,6 +135,12 @@ def _pre_tokenizer_steps(rules: TextRules) -> Iterator[Split | Rewrite]:
                 yield from _metaspace_steps(part)
             case _:
                 raise NoFastPath
+
+
+def _members_and_the_rest(member: Character, most: int | None) -> Split:
+    """Keeps runs of up to `most` members, and runs of what is neither a member nor a space."""
+    other = Chain((Ahead(member, False), Character(r"\S")))
+    return Split(Choice((Repeat(member, 1, most), Repeat(other, 1, None))), "Removed", invert=True)
 
 
 def _metaspace_steps(part: Component) -> Iterator[Split | Rewrite]:

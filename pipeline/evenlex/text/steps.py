@@ -28,16 +28,14 @@ class Splitter:
     def __call__(self, pieces: Pieces, dropped: int = 0) -> Spans:
         """The pieces that are kept, or with `automata.DROP` those that are removed."""
         classes = pieces.classes(self._automata.class_of)
-        flagged = np.zeros(pieces.size + 1, np.uint16)
+        flagged = np.zeros((pieces.size | 63) + 1, np.uint16)
         flagged[pieces.offsets] = automata.CUT
-        flagged = flagged[:-1]
-        symbols, outlooks = np.empty_like(flagged), np.empty_like(flagged)
+        symbols, outlooks = np.empty((2, pieces.size), np.uint16)
         for backward, forward in self._automata.tables:
             automata.make_symbols(classes, flagged, symbols)
-            automata.run(backward, symbols, outlooks, -1)
-            automata.run(forward, outlooks, flagged, 1)
+            automata.run(backward, forward, symbols, outlooks, flagged)
         spans = Spans.room_for(pieces.size)
-        return spans.head(automata.find_pieces(flagged, dropped, *spans))
+        return spans.head(automata.find_pieces(flagged, pieces.size, dropped, *spans))
 
 
 class Replace:

@@ -14,6 +14,7 @@ from evenlex.kernels.text import table as kernels
 from evenlex.text.pieces import Pieces, Spans
 
 MAX_WORD_BYTES = 1 << 28
+_SLOT = int(kernels.SLOT)
 _STEP = 1 << 15  # words per call of the kernel, which needs room for all of them to be new
 
 
@@ -25,7 +26,7 @@ class WordTable:
         seed = int.from_bytes(os.urandom(7))
         empty = np.zeros(0, np.uint64), 0, seed, np.empty(PADDING, np.uint8), np.zeros(1, np.int64)
         self._table = kernels.Table(*empty)
-        self._keys = np.empty((kernels.BATCH, 3), np.uint64)
+        self._ring = np.empty(kernels.RING, np.uint64)
 
     def add(self, data: Bytes, spans: Spans) -> Int32s:
         """Count the words, none of them empty, and return their numbers."""
@@ -38,7 +39,7 @@ class WordTable:
                 refuse_long_word(int((ends - starts).max()))
             self._reserve(self.size + len(starts), int(self._table.offsets[self.size]) + extent)
             self.size = kernels.insert(
-                self._table, self.size, data, starts, ends, ids[part], self._keys
+                self._table, self.size, data, starts, ends, ids[part], self._ring
             )
         return ids
 
@@ -66,7 +67,7 @@ class WordTable:
         if len(table.offsets) <= words:
             table = table._replace(offsets=_grown(table.offsets, self.size + 1, words + 1))
         needed = words * 3 // 2  # keeps a third of the slots free
-        if len(table.slots) <= needed * kernels.SLOT:
+        if len(table.slots) <= needed * _SLOT:
             bits = needed.bit_length()
             table = table._replace(slots=_free_slots(1 << bits), shift=64 - bits)
             kernels.move(self._table.slots, table)
@@ -89,6 +90,6 @@ def _grown(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:
 
 def _free_slots(count: int) -> UInt64s:
     """Aligned, so that no slot straddles two cache lines."""
-    memory = np.zeros((count + 1) * kernels.SLOT, np.uint64)
-    skip = -memory.ctypes.data // 8 % kernels.SLOT
-    return memory[skip : skip + count * kernels.SLOT]
+    memory = np.zeros((count + 1) * _SLOT, np.uint64)
+    skip = -memory.ctypes.data // 8 % _SLOT
+    return memory[skip : skip + count * _SLOT]

@@ -1,6 +1,7 @@
 """Running automata over text, without a branch that depends on the text."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
@@ -15,6 +16,7 @@ DROP = 2  # this character belongs to a piece that is removed
 FLAG_BITS = 2
 # The code point given to all but the first byte of a character. No text holds a surrogate.
 INSIDE = 0xD800
+_LANE = 800  # no power of two, or the lanes would compete for the same cache sets
 
 
 @helper
@@ -55,47 +57,66 @@ def _step(table: UInt16s, state: np.uint64, symbols: UInt16s, states: UInt16s, i
     return uint64(following)
 
 
-@kernel
-def run(table: UInt16s, symbols: UInt16s, states: UInt16s, step: int) -> None:
-    """Record the state `table[symbol, state]` after each symbol, from 0, in direction `step`.
-
-    One run would wait for each lookup in turn. So four quarters run side by side, each from
-    state 0, and then each quarter is run again from its true state until the two runs agree,
-    which in ordinary text takes a few symbols.
-    """
-    size = len(symbols)
-    first, quarter = 0 if step > 0 else size - 1, size // 4
-    stride = quarter * step
-    a = b = c = d = uint64(0)
-    i = first
-    for _ in range(quarter):
+@helper
+def _run_lanes(table: UInt16s, symbols: UInt16s, states: UInt16s, first: int, step: int) -> None:
+    a = b = c = d = e = f = g = h = uint64(0)
+    gap = _LANE * step
+    for done in range(_LANE):
+        i = first + done * step
         a = _step(table, a, symbols, states, i)
-        b = _step(table, b, symbols, states, i + stride)
-        c = _step(table, c, symbols, states, i + 2 * stride)
-        d = _step(table, d, symbols, states, i + 3 * stride)
-        i += step
-    for part in range(1, 5):  # the fifth is what the quarters leave over
-        i = first + part * stride
-        state = uint64(states[i - step] if quarter else 0)
-        for _ in range(quarter if part < 4 else size % 4):
-            guess = states[i]
-            state = _step(table, state, symbols, states, i)
-            if state == guess and part < 4:
+        b = _step(table, b, symbols, states, i + gap)
+        c = _step(table, c, symbols, states, i + 2 * gap)
+        d = _step(table, d, symbols, states, i + 3 * gap)
+        e = _step(table, e, symbols, states, i + 4 * gap)
+        f = _step(table, f, symbols, states, i + 5 * gap)
+        g = _step(table, g, symbols, states, i + 6 * gap)
+        h = _step(table, h, symbols, states, i + 7 * gap)
+
+
+@helper
+def _run(table: UInt16s, symbols: UInt16s, states: UInt16s, first: int, step: int) -> None:
+    """Record the state `table[symbol, state]` after each symbol, starting from state 0.
+
+    One run would wait for each lookup in turn. So eight lanes run side by side, each from state
+    0. Then each lane is run again from its true state until the two runs agree, which in
+    ordinary text takes a few symbols.
+    """
+    size, state = len(symbols), uint64(0)
+    guessed = size - size % (8 * _LANE)
+    for lane in range(0, size, _LANE):
+        i, length = first + lane * step, min(_LANE, size - lane)
+        if lane < guessed and lane % (8 * _LANE) == 0:
+            _run_lanes(table, symbols, states, i, step)
+        for done in range(length):
+            guess = states[uint64(i + done * step)]
+            state = _step(table, state, symbols, states, i + done * step)
+            if lane < guessed and state == guess:
                 break
-            i += step
+        state = uint64(states[uint64(i + (length - 1) * step)])
 
 
 @kernel
-def find_pieces(flagged: UInt16s, dropped: int, starts: Int64s, ends: Int64s) -> int:
-    """List the pieces whose DROP flag is `dropped`, and return their number."""
-    cuts = uint64(0)
-    for i in range(uint64(len(flagged))):
-        starts[cuts] = i
-        cuts += uint64(flagged[i] & CUT)
-    starts[cuts] = len(flagged)
-    found = uint64(0)
-    for cut in range(cuts):
-        start = starts[cut]
-        starts[found], ends[found] = start, starts[cut + uint64(1)]
-        found += uint64(flagged[uint64(start)] & DROP == dropped)
+def run(backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s, states: UInt16s) -> None:
+    """One automaton reads the symbols from the end, and the other its states from the start."""
+    _run(backward, symbols, outlooks, len(symbols) - 1, -1)
+    _run(forward, outlooks, states, 0, 1)
+
+
+@kernel
+def find_pieces(flagged: UInt16s, size: int, dropped: int, starts: Int64s, ends: Int64s) -> int:
+    """List the pieces whose DROP flag is `dropped`, and return their number.
+
+    `flagged` has a CUT at `size`, and then none up to its end, a multiple of 64.
+    """
+    found, start, wanted = uint64(0), uint64(0), False
+    for base in range(0, size + 1, 64):
+        cuts = uint64(0)
+        for bit in range(uint64(64)):
+            cuts |= uint64(flagged[uint64(base) + bit] & CUT) << bit
+        while cuts:
+            end = uint64(base) + trailing_zeros(cuts)
+            cuts &= cuts - uint64(1)
+            starts[found], ends[found] = start, end
+            found += uint64(wanted)
+            start, wanted = end, flagged[end] & DROP == dropped
     return int(found)

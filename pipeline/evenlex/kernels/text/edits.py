@@ -4,7 +4,8 @@ A text is cut into pieces, piece i being `data[offsets[i]:offsets[i + 1]]`. Span
 and each lies within one piece.
 """
 
-from numpy import uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import int64, uint64
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
 from evenlex.kernels.jit import helper, kernel
@@ -17,7 +18,7 @@ CLINGS = 2  # the result may depend on the character before it
 
 @helper
 def _next_character(data: Bytes, i: int) -> int:
-    first = data[i]
+    first = data[uint64(i)]
     return i + 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
 
 
@@ -32,19 +33,19 @@ def find_clusters(
         while True:
             while i < limit and not load8(classes, i):
                 i += 8
-            while i < limit and not classes[uint64(i)]:
-                i += 1
+            if i < limit:
+                i += int64(trailing_zeros(load8(classes, i))) // 8
             if i >= limit:
                 break
             start = i
-            if classes[i] == CLINGS and i > offsets[piece]:
+            if classes[uint64(i)] == CLINGS and i > offsets[piece]:
                 start -= 1
                 while data[start] & 0xC0 == 0x80:
                     start -= 1
             i = _next_character(data, i)
-            while i < limit and classes[i] == CLINGS:
+            while i < limit and classes[uint64(i)] == CLINGS:
                 i = _next_character(data, i)
-            starts[found], ends[found] = start, i
+            starts[uint64(found)], ends[uint64(found)] = start, i
             found += 1
     return found
 

@@ -12,9 +12,10 @@ from evenlex.kernels.text.memory import copy, load8
 
 # A slot is four numbers, half a cache line. A word of up to INLINE bytes stands in KEY and REST,
 # padded with zeros. For a longer one they hold its hash and its place in `Table.data`.
-KEY, REST, LABEL, COUNT, SLOT = 0, 1, 2, 3, 4
+KEY, REST, LABEL, COUNT, SLOT = map(uint64, range(5))
 INLINE = 16
-BATCH = 256  # words whose slots are fetched from memory together
+_LEAD, _WAITING = uint64(32), uint64(64)
+RING = 3 * int(_WAITING)
 
 _MASKS = np.array([[255] * n + [0] * (INLINE - n) for n in range(INLINE + 1)], np.uint8)
 _KEY_MASKS, _REST_MASKS = _MASKS.view(np.uint64).T.copy()
@@ -38,20 +39,18 @@ class Table(NamedTuple):
 @helper
 def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
     product = (state ^ value) * _ODD
-    return (product ^ product >> _HALF) * _ODD
+    return product ^ product >> _HALF
 
 
 @helper
 def _home(table: Table, key: np.uint64, rest: np.uint64) -> np.uint64:
-    state = _mix(uint64(table.seed), key)
-    return (_mix(state ^ state >> _HALF, rest) >> uint64(table.shift)) * uint64(SLOT)
+    return (_mix(_mix(uint64(table.seed), key), rest) * _ODD >> uint64(table.shift)) * SLOT
 
 
 @helper
 def _long_hash(state: np.uint64, data: Bytes, start: int, end: int) -> np.uint64:
     while start < end - 8:
         state = _mix(state, load8(data, start))
-        state ^= state >> _HALF
         start += 8
     return _mix(state, load8(data, end - 8))
 
@@ -67,52 +66,58 @@ def _equal(data: Bytes, start: int, other: Bytes, at: int, length: int) -> bool:
     return not difference
 
 
+@helper
+def _holds(
+    table: Table, slot: np.uint64, key: np.uint64, rest: np.uint64, data: Bytes, start: int, end: int
+) -> bool:
+    slots, length = table.slots, end - start
+    if slots[slot + KEY] != key or slots[slot + LABEL] & _LOW != uint64(length):
+        return False
+    if length <= INLINE:
+        return slots[slot + REST] == rest
+    return _equal(data, start, table.data, int64(slots[slot + REST]), length)
+
+
+@helper
+def _key(table: Table, data: Bytes, start: int, end: int) -> tuple[np.uint64, np.uint64]:
+    length = uint64(end - start)
+    if length > INLINE:
+        return _long_hash(uint64(table.seed) + length, data, start, end), uint64(0)
+    return load8(data, start) & _KEY_MASKS[length], load8(data, start + 8) & _REST_MASKS[length]
+
+
 @kernel
 def insert(
-    table: Table, size: int, data: Bytes, starts: Int64s, ends: Int64s, ids: Int32s, keys: UInt64s
+    table: Table, size: int, data: Bytes, starts: Int64s, ends: Int64s, ids: Int32s, ring: UInt64s
 ) -> int:
     """Count the words `data[starts[i]:ends[i]]`, write their numbers, and return the new size.
 
-    No word is empty, and the table has room even if all are new. `keys` is scratch.
+    No word is empty, and the table has room even if all are new. A word's slot is fetched from
+    memory some words before it is needed; meanwhile its key waits in `ring`.
     """
-    slots, wrap = table.slots, uint64(len(table.slots) - 1)
-    for first in range(0, len(starts), BATCH):
-        base, batch = uint64(first), uint64(min(BATCH, len(starts) - first))
-        for i in range(batch):
-            start, end = starts[base + i], ends[base + i]
-            if end - start <= INLINE:
-                key = load8(data, start) & _KEY_MASKS[uint64(end - start)]
-                rest = load8(data, start + 8) & _REST_MASKS[uint64(end - start)]
-            else:
-                key, rest = (
-                    _long_hash(uint64(table.seed + end - start), data, start, end),
-                    uint64(0),
-                )
-            home = _home(table, key, rest)
-            keys[i, 0], keys[i, 1], keys[i, 2] = key, rest, home
-            prefetch(slots, home)
-        for i in range(batch):
-            start, end = starts[base + i], ends[base + i]
-            key, rest, slot, length = keys[i, 0], keys[i, 1], keys[i, 2], end - start
-            while True:
-                label, other = slots[slot + uint64(LABEL)], slots[slot + uint64(REST)]
-                if slots[slot] == key and label & _LOW == uint64(length):
-                    if length <= INLINE:
-                        if other == rest:
-                            break
-                    elif _equal(data, start, table.data, int64(other), length):
-                        break
-                elif not label:
-                    at = table.offsets[size]
-                    table.offsets[size + 1] = copy(data, start, end, table.data, at)
-                    slots[slot] = key
-                    slots[slot + uint64(REST)] = rest if length <= INLINE else uint64(at)
-                    slots[slot + uint64(LABEL)] = label = uint64(size << 32 | length)
-                    size += 1
-                    break
-                slot = (slot + uint64(SLOT)) & wrap
-            slots[slot + uint64(COUNT)] += uint64(1)
-            ids[base + i] = label >> _HALF
+    slots, wrap, count = table.slots, uint64(len(table.slots) - 1), uint64(len(starts))
+    for ahead in range(count + _LEAD):
+        if ahead < count:
+            key, rest = _key(table, data, starts[ahead], ends[ahead])
+            slot, at = _home(table, key, rest), ahead % _WAITING
+            ring[at], ring[at + _WAITING], ring[at + _WAITING + _WAITING] = key, rest, slot
+            prefetch(slots, slot)
+        if ahead < _LEAD:
+            continue
+        i = ahead - _LEAD
+        start, end, at = starts[i], ends[i], i % _WAITING
+        key, rest, slot = ring[at], ring[at + _WAITING], ring[at + _WAITING + _WAITING]
+        while slots[slot + LABEL] and not _holds(table, slot, key, rest, data, start, end):
+            slot = (slot + SLOT) & wrap
+        if not slots[slot + LABEL]:
+            place = table.offsets[size]
+            table.offsets[size + 1] = copy(data, start, end, table.data, place)
+            slots[slot + KEY] = key
+            slots[slot + REST] = rest if end - start <= INLINE else uint64(place)
+            slots[slot + LABEL] = size << 32 | end - start
+            size += 1
+        slots[slot + COUNT] += uint64(1)
+        ids[i] = slots[slot + LABEL] >> _HALF
     return size
 
 
@@ -120,18 +125,20 @@ def insert(
 def move(old: UInt64s, table: Table) -> None:
     """Put the slots of a smaller table with the same seed into this one."""
     slots, wrap = table.slots, uint64(len(table.slots) - 1)
-    for source in range(0, len(old), SLOT):
+    for number in range(uint64(len(old)) // SLOT):
+        source = number * SLOT
         length = old[source + LABEL] & _LOW
         if length:
-            slot = _home(table, old[source], old[source + REST] if length <= INLINE else uint64(0))
-            while slots[slot + uint64(LABEL)]:
-                slot = (slot + uint64(SLOT)) & wrap
+            rest = old[source + REST] if length <= INLINE else uint64(0)
+            slot = _home(table, old[source + KEY], rest)
+            while slots[slot + LABEL]:
+                slot = (slot + SLOT) & wrap
             for field in range(SLOT):
-                slots[slot + uint64(field)] = old[source + field]
+                slots[slot + field] = old[source + field]
 
 
 @kernel
 def read_counts(slots: UInt64s, counts: Int64s) -> None:
     """Add each word's count to `counts`, by number. A free slot adds 0 to word 0."""
-    for slot in range(0, len(slots), SLOT):
-        counts[slots[slot + LABEL] >> _HALF] += int64(slots[slot + COUNT])
+    for number in range(uint64(len(slots)) // SLOT):
+        counts[slots[number * SLOT + LABEL] >> _HALF] += int64(slots[number * SLOT + COUNT])
