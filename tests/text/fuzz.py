@@ -9,21 +9,27 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"  # before Numba is imported
 
 import random
 import sys
+import tempfile
 import time
 
 from tokenizers import AddedToken
 
 from evenlex.errors import UserError
+from evenlex.text.counter import is_fast
 from evenlex.text.presets import PRESETS
 from text import twin
 
 BEHAVIORS = ["Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext"]
 CHARACTERS = [
     *"aabstfik' 1.é一😀",
-    *[r"\s", r"\S", r"\d", r"\w", r"\W", r"\n", r"\.", r"\x41", r"\u0301", r"\p{L}", r"\p{Lu}", r"\P{N}", r"\p{M}", r"\p{Han}", r"\p{^Ll}"],
-    *[r"[ab]", r"[^a]", r"[s]", r"[sS]", r"[a-z]", r"[\r\n]", r"[^\s\p{L}]", r"[[:alpha:]]", r"[a[1\]]]", r"[\w&&[^a]]"],
+    *(r"\s", r"\S", r"\d", r"\w", r"\W", r"\n", r"\.", r"\x41", r"\u0301", r"\x{1F600}"),
+    *(r"\p{L}", r"\p{Lu}", r"\P{N}", r"\p{M}", r"\p{Han}", r"\p{^Ll}", r"[\r\n]", r"[^\s\p{L}]"),
+    *("[ab]", "[^a]", "[s]", "[sS]", "[a-z]", "[[:alpha:]]", r"[a[1\]]]", r"[\w&&[^a]]"),
 ]
-QUANTIFIERS = ["?", "*", "+", "+", "??", "*?", "+?", "?+", "*+", "++", "{2}", "{1,3}", "{,2}", "{2,}", "{1,2}?", "{1,3}+", "{2}?", "{0}"]
+QUANTIFIERS = [
+    *("?", "*", "+", "+", "??", "*?", "+?", "?+", "*+", "++"),
+    *("{2}", "{1,3}", "{,2}", "{2,}", "{1,2}?", "{1,3}+", "{2}?", "{0}", "{1}"),
+]
 PATTERN_ATOMS = [*"aaabbsstfikAS'  1.\n\ré一😀ſßﬁﬆ\u212a\u0301]", "ss"]
 
 
@@ -100,7 +106,7 @@ def random_special(rng):
 def pattern_case(rng):
     splits = [random_split(rng) for _ in range(rng.choice([1, 1, 1, 2]))]
     rules = twin.make_rules(pre_tokenizer=twin.sequence("pretokenizers", *splits))
-    return rules, twin.hostile_documents(rng, 200, PATTERN_ATOMS)
+    return rules, twin.hostile_documents(rng, 700, PATTERN_ATOMS)
 
 
 def rules_case(rng):
@@ -112,7 +118,7 @@ def rules_case(rng):
         normalizer=twin.sequence("normalizers", *some(random_normalizer)),
         pre_tokenizer=twin.sequence("pretokenizers", *some(random_pre_tokenizer)),
     )
-    return rules, twin.hostile_documents(rng, 200)
+    return rules, twin.hostile_documents(rng, 400)
 
 
 def check(seed):
@@ -122,7 +128,7 @@ def check(seed):
         rules, documents = (pattern_case if seed % 3 else rules_case)(rng)
     except UserError:  # not a pattern for Oniguruma
         return False
-    if not twin.is_fast(rules):
+    if not is_fast(rules):
         return False
     try:
         expected = twin.reference_words(rules, documents)
@@ -147,4 +153,5 @@ def main(seconds, seed=0):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as os.environ["EVENLEX_CACHE"]:  # for so many automata
+        main(*map(int, sys.argv[1:]))

@@ -9,8 +9,6 @@ from evenlex.config.tokenizer import TokenizerConfig
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import load
 from evenlex.text.counter import WordCounter, index_words
-from evenlex.text.pattern import NoFastPath
-from evenlex.text.plan import plan
 from evenlex.text.rules import TextRules
 
 HOSTILE = [
@@ -50,14 +48,6 @@ def split(pattern, behavior="Isolated", invert=False):
 
 def replace(content, **pattern):
     return {"type": "Replace", "pattern": pattern, "content": content}
-
-
-def is_fast(rules):
-    try:
-        plan(rules)
-    except NoFastPath:
-        return False
-    return True
 
 
 def reference_words(rules, documents):

@@ -29,7 +29,7 @@ from evenlex.text.unicode import CODE_POINTS, character_set
 State = TypeVar("State", bound=Hashable)
 Symbol = TypeVar("Symbol")
 
-_MAX_STEPS = 400
+_MAX_STEPS = 300
 _MAX_STATES = 2000
 _MAX_CLASSES = 255
 _FLAGS = range(1 << FLAG_BITS)

@@ -35,7 +35,7 @@ def load(kind: str, component: Component | None) -> Any:
 
 
 def describe(loaded: Any) -> Component | None:
-    """The inverse of `load`; also None for a component written in Python, which has no such form."""
+    """The inverse of `load`. A component written in Python has no such form, and gives None."""
     try:
         return dict(json.loads(loaded.__getstate__()))
     except Exception:  # `tokenizers` raises nothing narrower
@@ -58,8 +58,9 @@ def checked(kind: str, component: Any, place: str) -> Component:
     name = component.get("type") if isinstance(component, dict) else None
     if name not in types:
         fault = f"has the unknown type {name}" if name else "needs a type"
+        spelt = {known.lower(): known for known in types}.get(str(name).lower(), str(name))
         raise UserError(
-            f"{place} {fault}.{did_you_mean(str(name), types)} The types are {listing(types, 20)}."
+            f"{place} {fault}.{did_you_mean(spelt, types)} The types are {listing(types, 20)}."
         )
     if name == "Sequence":
         _refuse_unknown_keys(component, {"type", key}, place)
@@ -81,6 +82,7 @@ def _checked_member(kind: str, component: Component, place: str) -> Component:
     except TypeError:
         example = {"type": name, "precompiled_charsmap": "<base64>"}
     _refuse_unknown_keys(component, {*example, *(_RETIRED_KEYS * (name == "Metaspace"))}, place)
+    defaults: Component
     if name in _EXAMPLES:
         defaults = {"invert": False} if name == "Split" else {}
     elif component.get("add_prefix_space") is False and name == "Metaspace":

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex.kernels.arrays import Int32s, Int64s, string_buffers
+from evenlex.kernels.columns import int64_column
 from evenlex.text.library import LibrarySplitter
 from evenlex.text.pattern import NoFastPath
 from evenlex.text.pieces import blocks
@@ -43,9 +44,7 @@ class WordCounter:
             words, ids, offsets = _index(round_, words)
             weights, counts = counts.repeat(np.diff(offsets)), np.zeros(len(words), np.int64)
             np.add.at(counts, ids, weights)
-        # `pa.array` would import pandas.
-        column = pa.Array.from_buffers(pa.int64(), len(counts), [None, pa.py_buffer(counts)])
-        return pa.Table.from_arrays([words, column], names=["word", "count"])
+        return pa.Table.from_arrays([words, int64_column(counts)], names=["word", "count"])
 
 
 def index_words(rules: TextRules, documents: pa.Array) -> tuple[pa.Array, Int32s, Int64s]:
@@ -59,6 +58,11 @@ def index_words(rules: TextRules, documents: pa.Array) -> tuple[pa.Array, Int32s
         words, parts, part_offsets = _index(round_, words)
         ids, offsets = _expand(ids, offsets, parts, part_offsets)
     return words, ids, offsets
+
+
+def is_fast(rules: TextRules) -> bool:
+    """Whether kernels follow these rules. Others go through `tokenizers`, many times slower."""
+    return isinstance(_rounds(rules)[0], Round)
 
 
 @functools.lru_cache(32)

@@ -1,8 +1,9 @@
 """Words by way of `tokenizers` itself: slow, and right for any rules."""
 
 import numpy as np
-from tokenizers import Tokenizer, models
+from tokenizers import Encoding, Tokenizer, models
 
+from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, strings
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import load
@@ -33,7 +34,7 @@ class LibrarySplitter:
         words: list[str] = []
         openers: list[int] = []
         firsts: list[int] = []
-        for encoding in self._tokenizer.encode_batch(texts):
+        for encoding in self._encode(texts):
             firsts.append(len(words))
             openers.append(DOCUMENT)
             for id_, word in zip(encoding.ids, encoding.tokens, strict=True):
@@ -45,3 +46,14 @@ class LibrarySplitter:
         pieces = Pieces.of(map(to_bytes if self._byte_level else str.encode, words))
         bounds = pieces.offsets[[*firsts, len(words)]]
         return Pieces(pieces.data, bounds), np.array(openers, np.int32), pieces.filled()
+
+    def _encode(self, texts: list[str]) -> list[Encoding]:
+        try:
+            return list(self._tokenizer.encode_batch(texts))
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # which cannot be imported
+                raise
+            raise UserError(
+                f"The tokenizers library fails on this text with these text rules: {error}. "
+                "Simplify the normalizer, or the pattern of the pre_tokenizer."
+            ) from None

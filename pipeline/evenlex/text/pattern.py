@@ -150,7 +150,7 @@ class _Parser:
         raise NoFastPath
 
     def quantified(self, node: Node) -> Node:
-        """Oniguruma rewrites a repeat of a repeat by rules of its own, so those are left to it."""
+        """A repeat of a varying repeat is left to Oniguruma, which rewrites it by its own rules."""
         if sign := self.take(r"([?*+])([?+]?)"):
             (least, most), manner = _QUANTIFIERS[sign[1]], sign[2]
         elif count := self.take(r"\{(\d+)\}"):
@@ -160,7 +160,8 @@ class _Parser:
             most = int(counts[2]) if counts[2] else None
         else:
             return node
-        if may_be_empty(node) or isinstance(node, Repeat) or (most is not None and most < least):
+        nested = isinstance(node, Repeat) and not 1 < node.least == node.most
+        if nested or may_be_empty(node) or (most is not None and most < least):
             raise NoFastPath
         if manner != "+":
             return Repeat(node, least, most, lazy=manner == "?")

@@ -8,7 +8,17 @@ import numpy as np
 from evenlex.kernels.arrays import Int32s
 from evenlex.text.automaton import Split
 from evenlex.text.components import load
-from evenlex.text.pattern import Ahead, Chain, Character, Choice, Node, NoFastPath, Repeat, literal, parse
+from evenlex.text.pattern import (
+    Ahead,
+    Chain,
+    Character,
+    Choice,
+    Node,
+    NoFastPath,
+    Repeat,
+    literal,
+    parse,
+)
 from evenlex.text.pieces import Pieces, Spans
 from evenlex.text.presets import GPT2_PATTERN, Component
 from evenlex.text.rules import TextRules

@@ -1,5 +1,6 @@
 """Reading a tokenizer that exists already."""
 
+import os
 import re
 
 from tokenizers import Tokenizer
@@ -12,10 +13,9 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w.-]+)?")
 
 def read_tokenizer(name: str) -> Tokenizer:
     """From a file or URL, a folder that holds `tokenizer.json`, or `owner/model[@revision]`."""
-    places = (
-        [name] if name.lower().endswith(".json") else [storage.join(name, "tokenizer.json"), name]
-    )
-    if _HUB_NAME.fullmatch(name) and len(places) > 1 and not storage.exists(name):
+    is_file = name.lower().endswith(".json")
+    places = [name] if is_file else [storage.join(name, "tokenizer.json"), name]
+    if not is_file and _HUB_NAME.fullmatch(name) and not os.path.exists(name):
         places = [f"hf://{name}/tokenizer.json"]
     url = next((place for place in places if storage.exists(place)), None)
     if url is None:

@@ -33,7 +33,7 @@ class TextRules:
     def from_config(
         cls, config: TokenizerConfig, special_tokens: Iterable[str | AddedToken] = ()
     ) -> "TextRules":
-        parts: dict[str, Component | None]
+        parts: dict[str, Any]
         if config.like:
             from evenlex.text.pretrained import read_tokenizer
 
@@ -49,7 +49,7 @@ class TextRules:
         needed = _decoder_for(parts.get("pre_tokenizer"))
         if config.decoder == "inherit" and needed != inherited:
             parts["decoder"] = needed
-        return cls(*map(parts.get, KINDS), special_tokens=_distinct(map(_special, special_tokens)))
+        return cls(**parts, special_tokens=_distinct(map(_special, special_tokens)))
 
     @classmethod
     def from_tokenizer(
@@ -57,10 +57,10 @@ class TextRules:
     ) -> "TextRules":
         """The tokenizer's added tokens follow `special_tokens`, in the order of their ids."""
         loaded = {kind: getattr(tokenizer, kind) for kind in KINDS}
-        parts = {kind: describe(part) for kind, part in loaded.items()}
+        parts: dict[str, Any] = {kind: describe(part) for kind, part in loaded.items()}
         added = [token for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]
         return cls(
-            *map(parts.get, KINDS),
+            **parts,
             special_tokens=_distinct([*map(_special, special_tokens), *added]),
             python_components={
                 kind: part for kind, part in loaded.items() if part is not None and not parts[kind]
@@ -69,7 +69,7 @@ class TextRules:
 
     @property
     def byte_level(self) -> bool:
-        """Whether a word's symbols are its bytes, because ByteLevel has the last word.
+        """Whether a word's symbols are its bytes, because ByteLevel is the last pre-tokenizer.
 
         If anything follows ByteLevel it may cut inside a character, so there the words keep
         their printable form and their symbols are characters.

@@ -43,7 +43,7 @@ class Cutter:
         }
 
     def __call__(self, pieces: Pieces, openers: Int32s) -> tuple[Pieces, Int32s]:
-        """Start a new piece in the place of each token. `openers` tells what precedes each piece."""
+        """Start a new piece in each token's place. `openers` tells what precedes each piece."""
         spans, nodes = Spans.room_for(pieces.size), np.empty(pieces.size, np.int32)
         found = edits.find_literals(*pieces, self._trie, *spans, nodes)
         if not found:

@@ -23,9 +23,13 @@ class WordTable:
 
     def __init__(self) -> None:
         self.size = 0
-        seed = int.from_bytes(os.urandom(7))
-        empty = np.zeros(0, np.uint64), 0, seed, np.empty(PADDING, np.uint8), np.zeros(1, np.int64)
-        self._table = kernels.Table(*empty)
+        self._table = kernels.Table(
+            slots=np.zeros(0, np.uint64),
+            shift=0,
+            seed=int.from_bytes(os.urandom(7)),
+            data=np.empty(PADDING, np.uint8),
+            offsets=np.zeros(1, np.int64),
+        )
         self._ring = np.empty(kernels.RING, np.uint64)
 
     def add(self, data: Bytes, spans: Spans) -> Int32s:
@@ -35,8 +39,11 @@ class WordTable:
             part = slice(first, first + _STEP)
             starts, ends = spans.starts[part], spans.ends[part]
             extent = int(ends[-1] - starts[0])
-            if extent > MAX_WORD_BYTES:
-                refuse_long_word(int((ends - starts).max()))
+            if extent > MAX_WORD_BYTES and (longest := (ends - starts).max()) > MAX_WORD_BYTES:
+                raise UserError(
+                    f"The text holds a word of {longest:,} bytes; the limit is {MAX_WORD_BYTES:,}. "
+                    "Remove that document, or choose a pre_tokenizer that splits it."
+                )
             self._reserve(self.size + len(starts), int(self._table.offsets[self.size]) + extent)
             self.size = kernels.insert(
                 self._table, self.size, data, starts, ends, ids[part], self._ring
@@ -72,14 +79,6 @@ class WordTable:
             table = table._replace(slots=_free_slots(1 << bits), shift=64 - bits)
             kernels.move(self._table.slots, table)
         self._table = table
-
-
-def refuse_long_word(length: int) -> None:
-    if length > MAX_WORD_BYTES:
-        raise UserError(
-            f"The text holds a word of {length:,} bytes; the limit is {MAX_WORD_BYTES:,}. "
-            "Remove that document, or choose a pre_tokenizer that splits it."
-        )
 
 
 def _grown(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:

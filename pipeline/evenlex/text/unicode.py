@@ -64,12 +64,13 @@ def in_named_set(name: str, character: str) -> bool:
 @functools.lru_cache(64)
 def character_set(source: str) -> Bools:
     """By code point, the members of a named set, or what a regex for one character matches."""
+    found = np.zeros(CODE_POINTS, np.bool_)
     if len(source) == 1 and source != ".":
-        return np.arange(CODE_POINTS) == ord(source)
+        found[ord(source)] = True
+        return found
     points = _sample()
     if _FAR_LITERAL.search(source):
         points = np.r_[:0xD800, 0xE000:CODE_POINTS].astype(np.uint32)
-    found = np.zeros(CODE_POINTS, np.bool_)
     if source in NAMED_SETS:
         for run, _ in NAMED_SETS[source][0].pre_tokenize_str(_text(points)):
             found[_points(run)] = in_named_set(source, run[0])

@@ -96,7 +96,9 @@ def _run(table: UInt16s, symbols: UInt16s, states: UInt16s, first: int, step: in
 
 
 @kernel
-def run(backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s, states: UInt16s) -> None:
+def run(
+    backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s, states: UInt16s
+) -> None:
     """One automaton reads the symbols from the end, and the other its states from the start."""
     _run(backward, symbols, outlooks, len(symbols) - 1, -1)
     _run(forward, outlooks, states, 0, 1)

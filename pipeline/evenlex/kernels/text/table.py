@@ -1,6 +1,6 @@
 """A hash table that numbers and counts words."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import int64, uint64
@@ -56,7 +56,7 @@ def _long_hash(state: np.uint64, data: Bytes, start: int, end: int) -> np.uint64
 
 
 @helper
-def _equal(data: Bytes, start: int, other: Bytes, at: int, length: int) -> bool:
+def _equal(data: Bytes, start: int, other: Bytes, at: Any, length: int) -> bool:
     """For words of at least eight bytes."""
     difference = load8(data, start + length - 8) ^ load8(other, at + length - 8)
     done = 0
@@ -68,7 +68,13 @@ def _equal(data: Bytes, start: int, other: Bytes, at: int, length: int) -> bool:
 
 @helper
 def _holds(
-    table: Table, slot: np.uint64, key: np.uint64, rest: np.uint64, data: Bytes, start: int, end: int
+    table: Table,
+    slot: np.uint64,
+    key: np.uint64,
+    rest: np.uint64,
+    data: Bytes,
+    start: int,
+    end: int,
 ) -> bool:
     slots, length = table.slots, end - start
     if slots[slot + KEY] != key or slots[slot + LABEL] & _LOW != uint64(length):
