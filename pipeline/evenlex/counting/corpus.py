@@ -32,7 +32,7 @@ class Corpus:
     def __init__(self, config: Config, rules: TextRules) -> None:
         self._config, self._rules = config, rules
         self.location = storage.absolute(config.counts_location)
-        self.feeds = group_feeds(plan_shards(config.corpus), rules.digest)
+        self.feeds = group_feeds(plan_shards(config.corpus, quotas=config.quotas), rules.digest)
         check_language_count(len(self.named_languages), "The corpus")
         self.cores = min(config.workers or machine.cores(), machine.cores())
         self.tables: dict[str, Table] = {}  # by folder
@@ -45,8 +45,9 @@ class Corpus:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._engine.close()
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is not KeyboardInterrupt:  # stopping Ray is slow, and it ends with the process
+            self._engine.close()
 
     @property
     def named_languages(self) -> list[str]:

@@ -52,6 +52,7 @@ def _cluster_address() -> str | None:
 def _execute(task: Task, shared_folder: str | None) -> Any:
     """On a worker. Expected errors are returned, since Ray would wrap them in a traceback."""
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    storage.be_patient()  # the driver has reached the stores, so silence means an outage
     if shared_folder and not os.path.isdir(shared_folder):
         return UserError(
             f"The node {socket.gethostname()} cannot see {shared_folder}. On a cluster, set "

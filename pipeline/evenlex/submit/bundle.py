@@ -47,6 +47,9 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
 
 def pack(config: Config, shared_disk: bool) -> bytes:
     settings = config.model_dump(mode="json")
+    sources = [*config.corpus, getattr(config.trainer, "dev", None), config.evaluate]
+    if any(source and not isinstance(source.dataset, str | None) for source in sources):
+        raise UserError("A Dataset object cannot be shipped. Save it as parquet in object storage.")
     for key in ("output", "counts"):
         if settings[key] and storage.is_local(settings[key]) and not shared_disk:
             raise UserError(

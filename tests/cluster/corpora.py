@@ -1,0 +1,146 @@
+"""Small seeded corpora, their counts by the slow and obvious way, and runs as processes."""
+
+import os
+import random
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import yaml
+from tokenizers.pre_tokenizers import Whitespace
+
+import evenlex
+from evenlex import storage
+from evenlex.config.load import load_config
+from evenlex.counting.corpus import Corpus
+from evenlex.trainers.configured import text_rules
+
+LETTERS = {"ell": "αβγδεζηθικλμνξοπ", "eng": "etaoinshrdlucmfw", "rus": "оеаинтсрвлкмдпуя"}
+MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet")
+
+
+def sentences(language, count, seed=0):
+    """Words of a few letters recur, and longer ones are mostly unique."""
+    rng, letters = random.Random(f"{language}{seed}"), LETTERS[language]
+    weights = [1 / rank for rank in range(1, len(letters) + 1)]
+    return [
+        " ".join("".join(rng.choices(letters, weights, k=rng.randint(1, 7))) for _ in range(12))
+        for _ in range(count)
+    ]
+
+
+def write_corpus(root, files=(("ell", 1), ("eng", 8), ("rus", 2)), lines=100):
+    """Writes `<root>/<language>/<n>.txt`, and returns the counts of their words."""
+    expected = {}
+    for language, count in files:
+        for index in range(count):
+            text = "\n".join(sentences(language, lines, index)) + "\n"
+            storage.write_bytes(f"{root}/{language}/{index}.txt", text.encode())
+            words = (word for word, _ in Whitespace().pre_tokenize_str(text))
+            expected.setdefault(language, Counter()).update(words)
+    return expected
+
+
+def settings(root, output="run", **changes):
+    """A config for the corpus in `<root>/corpus`."""
+    return {
+        "output": f"{root}/{output}",
+        "engine": "local",
+        "workers": 2,
+        "corpus": [{"path": f"{root}/corpus/{{language}}/*.txt"}],
+        "tokenizer": {"preset": "whitespace"},
+        "trainer": {"type": "bpe", "vocab_size": 300},
+    } | changes
+
+
+def load(config):
+    config = load_config(config)
+    with Corpus(config, text_rules(config)) as corpus:
+        return corpus.load()
+
+
+def as_counter(table):
+    counter = Counter(dict(zip(*table.to_pydict().values(), strict=True)))
+    assert len(counter) == len(table), "a word is listed twice"
+    return counter
+
+
+def loaded_counts(config):
+    return {language: as_counter(table) for language, table in load(config).tables.items()}
+
+
+def run_counts(run):
+    counts = {}
+    for language, word, count in run.counts.select("language", "word", "count").iter_rows():
+        counts.setdefault(language, Counter())[word] = count
+    return counts
+
+
+def model_files(run):
+    return {name: run.files[name] for name in MODEL_FILES}
+
+
+def leftovers(counts):
+    """Files among the tables that are not part of a finished one."""
+    urls = [file.url for file in storage.list_files(str(counts))]
+    return [url for url in urls if not url.endswith((".parquet", "/table.json"))]
+
+
+def start(*arguments, env=(), **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "evenlex", *map(str, arguments)],
+        env=os.environ | dict(env),
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        **options,
+    )
+
+
+def finish(process, status=0):
+    """`(stdout, stderr)` of a process that must end with this status, and without a traceback."""
+    try:
+        out, err = process.communicate(timeout=200)
+    finally:
+        process.kill()
+    assert process.returncode == status and "Traceback" not in err, err
+    return out, err
+
+
+def saved(config, folder):
+    path = Path(folder, f"config-{os.urandom(4).hex()}.yaml")
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def assert_same(url, reference, expected):
+    """The run is the reference, no count is lost or doubled, and no intermediate file is left."""
+    run = evenlex.open_run(url)
+    assert model_files(run) == reference and run_counts(run) == expected
+    assert not leftovers(f"{url}/counts")
+    return run
+
+
+def trap(s3_server, method, part, action, then_refuse=False):
+    """Hold the first such request until `action` returns. The event is set when it arrives."""
+    reached, first = threading.Event(), threading.Lock()
+
+    def spring(its_method, path):
+        if its_method != method or part not in path or not first.acquire(blocking=False):
+            return False
+        reached.set()
+        action()
+        return then_refuse
+
+    s3_server.refuse = spring
+    return reached
