@@ -82,7 +82,7 @@ def test_damaged_pieces_and_tables(bucket, stored, reference, s3_server):
         storage.write_bytes([url for url in urls if url.endswith(suffix)][-1], b"damaged")
 
     reached = trap(s3_server, "GET", ".partial", lambda: damage(".partial"))
-    evenlex.count(settings(bucket, workers=1))
+    evenlex.count(settings(bucket))
     assert reached.is_set()
     damage(".parquet")
     evenlex.train(settings(bucket))
