@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from tokenizers import AddedToken
-from trained import KINDS, sample, trained
 
 from evenlex.encoding import rows
 from evenlex.encoding.decoder import Decoder
 from evenlex.encoding.encoder import Encoder
 from evenlex.kernels.arrays import strings
+from trained import KINDS, sample, trained
 
 ODD = ["", " ", "<s>", "a<s>b  <mask> [UNK]", "☃☃ x☃ 😀\r\n", "e\u0301 ▁▁ 1234", "a" * 3000, ""]
 TEXTS = ODD + sample("test")
@@ -68,3 +68,11 @@ def test_text_equals_that_of_tokenizers(kind):
         flat = np.array([index for row in ids for index in row], np.int32)
         text = strings(*decoder.decode(flat, rows.offsets_of(ids))).to_pylist()
         assert text == tokenizer.decode_batch(ids, skip_special_tokens=False)
+
+
+@pytest.mark.parametrize("dropout", [0.1, 0.5])
+def test_dropout_lengthens_text_as_in_tokenizers(dropout):
+    tokenizer, texts = trained("gpt2"), sample("corpus") * 10
+    tokenizer.model.dropout = dropout
+    ids, _ = Encoder(tokenizer).encode_block(pa.array(texts), dropout)
+    assert len(ids) == pytest.approx(sum(map(len, expected(tokenizer, texts))), rel=0.02)

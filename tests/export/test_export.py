@@ -14,7 +14,6 @@ from tokenizers import (
     pre_tokenizers,
     processors,
 )
-from trained import sample, trained
 from typer.testing import CliRunner
 
 import evenlex
@@ -22,6 +21,7 @@ from evenlex import UserError
 from evenlex.cli import application
 from evenlex.export.cut import cut
 from evenlex.export.writing import export
+from trained import sample, trained
 
 TEXTS = sample("test")
 

@@ -7,10 +7,10 @@ import pickle
 import numpy as np
 import pytest
 from tokenizers import Tokenizer
-from trained import KINDS, sample, trained
 
 from evenlex import BPE, OutputType, UserError
 from evenlex.encoding import rows
+from trained import KINDS, sample, trained
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from trained import sample
 
 import evenlex
 from evenlex.cli import main
 from evenlex.yttm import pipe
+from trained import sample
 
 TEXT = "ab zz▁czzab\n\n  a\u00a0b <BOS> \nlast\n"
 IDS = "14 1 0 1 6 0 13 \n\n1 4 0 3 1 12 0 11 \n1 0 4 0 \n"

@@ -1,5 +1,8 @@
 """YouTokenToMe's four commands, with its flags."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from typer import Option
@@ -9,6 +12,16 @@ from evenlex.errors import UserError
 Model = Annotated[str, Option(help="A run or a tokenizer.json, by path or URL.")]
 Threads = Annotated[int, Option("--n_threads", help="The number of threads; -1 for all cores.")]
 Stream = Annotated[bool, Option("--stream", help="Answer each line before waiting for the next.")]
+
+
+@contextmanager
+def _as_a_filter() -> Iterator[None]:
+    """Ctrl-C ends the process, rather than waiting for a thread that is busy with a huge word."""
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def bpe(
@@ -49,7 +62,8 @@ def encode(
 
     workers, codec = threads(n_threads), Codec(model)
     options = codec.options(output_type == "subword", bos, eos, reverse, dropout_prob)
-    commands.encode(codec, options, workers, stream)
+    with _as_a_filter():
+        commands.encode(codec, options, workers, stream)
 
 
 def decode(
@@ -68,7 +82,8 @@ def decode(
     from evenlex.yttm import commands
     from evenlex.yttm.codec import Codec, threads
 
-    commands.decode(Codec(model), ignored, threads(n_threads), stream)
+    with _as_a_filter():
+        commands.decode(Codec(model), ignored, threads(n_threads), stream)
 
 
 def vocab(

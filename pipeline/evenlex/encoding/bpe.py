@@ -7,6 +7,7 @@ import numpy as np
 
 from evenlex.encoding.rows import Rows, concatenate, longest, map_blocks
 from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.encode.dropout import CANDIDATES_PER_SYMBOL, Queue, merge_words_with_dropout
 from evenlex.kernels.encode.lookup import pair_table
 from evenlex.kernels.encode.merge import MergeTable, Scratch, fill_ranks, merge_words
 
@@ -43,14 +44,14 @@ def merge_table(merges: Int32s) -> MergeTable:
 def merge_in_place(
     table: MergeTable, symbols: Int32s, offsets: Int64s, dropout: float = 0.0
 ) -> Rows:
-    size = longest(offsets)
-    scratch = Scratch(
-        tree=np.empty(2 * size, np.int64),
-        after=np.empty(size, np.int32),
-        before=np.empty(size, np.int32),
-        skipped=np.empty(size if dropout else 0, np.int64),
-        random=np.array([secrets.randbits(63) if dropout else 0], np.int64),
-    )
-    merged = np.zeros(len(offsets), np.int64)
-    merge_words(table, scratch, float(dropout), symbols, offsets, merged[1:])
+    size, merged = longest(offsets), np.zeros(len(offsets), np.int64)
+    scratch = Scratch(np.empty(2 * size, np.int64), *np.empty((2, size), np.int32))
+    if dropout:
+        tree, skipped = np.empty((2, 2 * CANDIDATES_PER_SYMBOL * size), np.int64)
+        queue = Queue(tree, skipped, np.array([secrets.randbits(63)], np.int64))
+        merge_words_with_dropout(
+            table, scratch, symbols, offsets, merged[1:], queue, float(dropout)
+        )
+    else:
+        merge_words(table, scratch, symbols, offsets, merged[1:])
     return symbols[: merged[-1]], merged

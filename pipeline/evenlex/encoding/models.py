@@ -19,7 +19,7 @@ UNIGRAM_UNKNOWN_PENALTY = 10.0
 
 def saved_model(tokenizer: Tokenizer) -> dict[str, Any]:
     """The `model` of tokenizer.json, even if other components are Python and cannot be saved."""
-    model: dict[str, Any] = json.loads(tokenizer.model.__getstate__())  # type: ignore[arg-type]
+    model: dict[str, Any] = json.loads(tokenizer.model.__getstate__())
     return model
 
 

@@ -1,8 +1,8 @@
 """The file that names a tokenizer's roles, such as bos and eos, which tokenizer.json does not."""
 
 from evenlex import storage
+from evenlex.outputs.finished import TOKENIZER
 
-TOKENIZER = "tokenizer.json"
 CONFIG = "tokenizer_config.json"
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from tokenizers import Tokenizer, models
 
-from evenlex.export.companion import TOKENIZER
 from evenlex.export.verify import Inexpressible, compare, encoding_with, plain
+from evenlex.outputs.finished import TOKENIZER
 from evenlex.text.bytelevel import ALPHABET, to_bytes
 from evenlex.text.presets import GPT2_PATTERN
 from evenlex.text.rules import TextRules

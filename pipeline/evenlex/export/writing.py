@@ -2,11 +2,12 @@
 
 from evenlex import storage
 from evenlex.errors import UserError
-from evenlex.export.companion import CONFIG, TOKENIZER, transformers_config
+from evenlex.export.companion import CONFIG, transformers_config
 from evenlex.export.cut import cut
 from evenlex.export.formats import FORMATS
 from evenlex.export.verify import Inexpressible
 from evenlex.outputs import load_tokenizer
+from evenlex.outputs.finished import TOKENIZER
 
 
 def export(

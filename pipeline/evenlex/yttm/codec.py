@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Collection
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from evenlex.encoding.decoder import Decoder, tokens_by_id
 from evenlex.encoding.encoder import Encoder
 from evenlex.encoding.rows import Rows
 from evenlex.errors import UserError
-from evenlex.export.companion import transformers_config
+from evenlex.export.companion import CONFIG, transformers_config
 from evenlex.outputs import load_tokenizer
 from evenlex.text.bytelevel import ALPHABET
 
@@ -88,9 +88,13 @@ class Codec:
         return Options(subwords, first, self._role("eos") if eos else None, reverse, dropout)
 
     @cached_property
-    def _roles(self) -> dict[str, object]:
-        config = transformers_config(self._name)
-        named = json.loads(config) if config else {}
+    def _roles(self) -> dict[str, Any]:
+        try:
+            named = dict(json.loads(transformers_config(self._name) or "{}"))
+        except (json.JSONDecodeError, UnicodeError, TypeError):
+            raise UserError(
+                f"The {CONFIG} of {storage.redact(self._name)} is damaged. Restore or remove it."
+            ) from None
         return {role: named.get(f"{role}_token") or token for role, token in SPECIALS.items()}
 
     def _role(self, role: str) -> int:
@@ -106,18 +110,15 @@ class Codec:
     def encode(self, sentences: pa.Array, options: Options) -> tuple[Rows, list[str]]:
         """Rows of ids; and for subwords the unknown texts, whose ids follow the vocabulary's."""
         unknown: list[str] = []
-        ids = self.encoder.encode_block(
-            sentences,
-            options.dropout,
-            (lambda *encoded: self._spell_unknown(*encoded, unknown)) if options.subwords else None,
-        )
+        revise = partial(self._spell_unknown, unknown) if options.subwords else None
+        ids = self.encoder.encode_block(sentences, options.dropout, revise)
         if options.bos is not None:
             ids = rows.prepend(ids, options.bos)
         if options.eos is not None:
             ids = rows.append(ids, options.eos)
         return rows.reverse(ids) if options.reverse else ids, unknown
 
-    def _spell_unknown(self, words: pa.Array, encoded: Rows, texts: list[str]) -> None:
+    def _spell_unknown(self, texts: list[str], words: pa.Array, encoded: Rows) -> None:
         """Give each unknown token an id of its own, and add the text it stands for to `texts`."""
         (ids, offsets), unknown = encoded, self.encoder.model.unknown
         model = self.tokenizer.model

@@ -64,7 +64,7 @@ def _blocks(stream: bool) -> Iterator[tuple[int, bytes]]:
     while data := read(LARGEST_BLOCK):
         if end := data.rfind(b"\n") + 1:
             yield line, unmarked(b"".join([rest, memoryview(data)[:end]]))
-            line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             rest.clear()
         rest += data[end:]
         if len(rest) > MAX_DOCUMENT_BYTES:

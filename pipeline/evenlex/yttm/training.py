@@ -97,7 +97,7 @@ def _count(data: str, model: str, rules: TextRules, workers: int) -> tuple[pa.Ta
                 yield batch.documents
                 text, offsets = string_buffers(batch.documents)
                 text = text[offsets[0] : offsets[-1]]
-                characters += np.count_nonzero(text.view(np.int8) >= -64)  # first bytes
+                characters += int(np.count_nonzero(text.view(np.int8) >= -64))  # first bytes
                 advance(len(text))
 
     with progress.stage("Counting", sum(shard.nbytes for shard in shards)) as advance:

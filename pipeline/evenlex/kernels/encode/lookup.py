@@ -49,7 +49,7 @@ def fill_trie(trie: Trie, points: Int32s, offsets: Int64s, ids: Int32s) -> None:
     """Add tokens to an empty trie. Of two with the same spelling, the later stays."""
     nodes = 1
     for token in range(len(ids)):
-        node = np.int64(ROOT)
+        node = ROOT
         for at in range(offsets[token], offsets[token + 1]):
             child = find(trie.edges, node, points[at])
             if child == ABSENT:

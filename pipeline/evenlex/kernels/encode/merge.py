@@ -25,8 +25,6 @@ class Scratch(NamedTuple):
     tree: Int64s
     after: Int32s  # the position of the next token, or n
     before: Int32s  # the position of the previous token, or -1
-    skipped: Int64s  # the leaves that dropout has set aside during this step
-    random: Int64s  # one element: the state of a linear congruential generator
 
 
 @kernel
@@ -43,7 +41,7 @@ def _leaf(table: MergeTable, left: int, right: int, position: int) -> int:
 
 
 @helper
-def _set_leaf(tree: Int64s, index: int, value: int) -> None:
+def set_leaf(tree: Int64s, index: int, value: int) -> None:
     node, one = np.uint64(index), np.uint64(1)
     tree[node] = value
     while node > one:
@@ -53,7 +51,7 @@ def _set_leaf(tree: Int64s, index: int, value: int) -> None:
 
 
 @helper
-def _start(table: MergeTable, scratch: Scratch, word: Int32s) -> None:
+def start_word(table: MergeTable, scratch: Scratch, word: Int32s) -> None:
     size, tree = len(word), scratch.tree
     for at in range(size):
         scratch.before[at], scratch.after[at] = at - 1, at + 1
@@ -63,63 +61,39 @@ def _start(table: MergeTable, scratch: Scratch, word: Int32s) -> None:
 
 
 @helper
-def _uniform(state: Int64s) -> float:
-    state[0] = state[0] * 6364136223846793005 + 1442695040888963407
-    return (state[0] >> 32 & POSITION) / 2.0**32
-
-
-@helper
-def _survivor(scratch: Scratch, size: int, dropout: float) -> int:
-    """The first leaf that dropout does not skip. Those skipped are candidates again next time."""
-    tree, skipped = scratch.tree, 0
-    while tree[1] != NO_MERGE and _uniform(scratch.random) < dropout:
-        scratch.skipped[skipped] = tree[1]
-        skipped += 1
-        _set_leaf(tree, size + (tree[1] & POSITION), NO_MERGE)
-    survivor = tree[1]
-    for index in range(skipped):
-        leaf = scratch.skipped[index]
-        _set_leaf(tree, size + (leaf & POSITION), leaf)
-    return survivor
-
-
-@helper
-def _merge(table: MergeTable, scratch: Scratch, word: Int32s, leaf: int) -> None:
+def merge(table: MergeTable, scratch: Scratch, word: Int32s, leaf: int) -> None:
     size, at, token = len(word), leaf & POSITION, table.results[leaf >> 32]
     gone = scratch.after[at]
     before, after = scratch.before[at], scratch.after[gone]
     word[at], scratch.after[at] = token, after
-    _set_leaf(scratch.tree, size + gone, NO_MERGE)
+    set_leaf(scratch.tree, size + gone, NO_MERGE)
     if before >= 0:
-        _set_leaf(scratch.tree, size + before, _leaf(table, word[before], token, before))
+        set_leaf(scratch.tree, size + before, _leaf(table, word[before], token, before))
     leaf = NO_MERGE
     if after < size:
         scratch.before[after] = at
         leaf = _leaf(table, token, word[after], at)
-    _set_leaf(scratch.tree, size + at, leaf)
+    set_leaf(scratch.tree, size + at, leaf)
+
+
+@helper
+def write_tokens(scratch: Scratch, word: Int32s, out: Int32s, written: int) -> int:
+    at = 0
+    while at < len(word):
+        out[written] = word[at]
+        written, at = written + 1, scratch.after[at]
+    return written
 
 
 @kernel
 def merge_words(
-    table: MergeTable,
-    scratch: Scratch,
-    dropout: float,
-    symbols: Int32s,
-    offsets: Int64s,
-    ends: Int64s,
+    table: MergeTable, scratch: Scratch, symbols: Int32s, offsets: Int64s, ends: Int64s
 ) -> None:
     """Overwrite the symbols, from the start, with the words' tokens. Word i ends at `ends[i]`."""
     written = 0
     for index in range(len(ends)):
         word = symbols[offsets[index] : offsets[index + 1]]
-        _start(table, scratch, word)
-        while len(word):
-            leaf = _survivor(scratch, len(word), dropout) if dropout else scratch.tree[1]
-            if leaf == NO_MERGE:
-                break
-            _merge(table, scratch, word, leaf)
-        at = 0
-        while at < len(word):
-            symbols[written] = word[at]
-            written, at = written + 1, scratch.after[at]
-        ends[index] = written
+        start_word(table, scratch, word)
+        while len(word) and scratch.tree[1] != NO_MERGE:
+            merge(table, scratch, word, scratch.tree[1])
+        ends[index] = written = write_tokens(scratch, word, symbols, written)

@@ -6,8 +6,6 @@ ids one after another to `out`, and where word i ends to `ends[i]`.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evenlex.kernels.arrays import Floats, Int32s, Int64s
 from evenlex.kernels.encode.lookup import ABSENT, ROOT, Trie, descend, find, token_at
 from evenlex.kernels.jit import helper, kernel
@@ -32,7 +30,7 @@ class Lattice(NamedTuple):
 
 @helper
 def _whole(trie: Trie, points: Int32s) -> int:
-    return token_at(trie, descend(trie, np.int64(ROOT), points))
+    return token_at(trie, descend(trie, ROOT, points))
 
 
 @helper
@@ -79,9 +77,9 @@ def longest_matches(
     lexicon: Lexicon, points: Int32s, offsets: Int64s, out: Int32s, ends: Int64s, longest: int
 ) -> None:
     """WordPiece: a word that is too long, or that tokens do not cover, is unknown as a whole."""
-    written, inner = 0, descend(lexicon.trie, np.int64(ROOT), lexicon.prefix)
+    written, inner = 0, descend(lexicon.trie, ROOT, lexicon.prefix)
     for index in range(len(ends)):
-        word, first, at = points[offsets[index] : offsets[index + 1]], written, np.int64(0)
+        word, first, at = points[offsets[index] : offsets[index + 1]], written, 0
         while at < len(word):
             token, at = _longest_token(lexicon.trie, inner if at else ROOT, word, at)
             if token == ABSENT or len(word) > longest:
@@ -100,7 +98,7 @@ def _symbols(
     for at in range(len(word)):
         prefix = lexicon.prefix[: len(lexicon.prefix) * (at > 0)]
         suffix = lexicon.suffix[: len(lexicon.suffix) * (at + 1 == len(word))]
-        node = find(trie.edges, descend(trie, np.int64(ROOT), prefix), word[at])
+        node = find(trie.edges, descend(trie, ROOT, prefix), word[at])
         token = token_at(trie, descend(trie, node, suffix))
         if token == ABSENT:
             end = written
@@ -131,7 +129,7 @@ def first_symbols(
     ignore_merges: bool,
 ) -> None:
     """BPE, before any merge."""
-    written = np.int64(0)
+    written = 0
     for index in range(len(ends)):
         word = points[offsets[index] : offsets[index + 1]]
         token = _whole(lexicon.trie, word) if ignore_merges else ABSENT
@@ -157,7 +155,7 @@ def _viterbi(lexicon: Lexicon, scores: Floats, lattice: Lattice, word: Int32s) -
     for stop in range(len(word) + 1):
         lattice.start[stop] = ABSENT
     for start in range(len(word)):
-        node = np.int64(ROOT)
+        node = ROOT
         for at in range(start, len(word)):
             node = find(lexicon.trie.edges, node, word[at])
             token = token_at(lexicon.trie, node)
@@ -190,7 +188,7 @@ def best_splits(
     lattice: Lattice,
 ) -> None:
     """Unigram. `scores` is by id, followed by the score of an unknown character."""
-    written = np.int64(0)
+    written = 0
     for index in range(len(ends)):
         word, start = points[offsets[index] : offsets[index + 1]], 0
         _viterbi(lexicon, scores, lattice, word)
