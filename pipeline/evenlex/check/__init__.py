@@ -1,6 +1,6 @@
 """Finds the mistakes in a run's inputs that would spoil its tokenizer without raising an error."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
@@ -24,31 +24,30 @@ def preflight(dev: Mapping[str, pa.Array], test: Mapping[str, pa.Array]) -> list
     ]
 
 
-def review(config: Config, rules: TextRules, corpus: Tables, dev: Tables) -> list[str]:
-    """Warnings from the word tables, of the whole corpus or of a sample of it."""
+def review(
+    config: Config, rules: TextRules, corpus: Tables, dev: Tables, partial: Collection[str] = ()
+) -> list[str]:
+    """Warnings from the word tables, which for the `partial` languages are of a sample."""
     trainer = config.trainer
     corpora = {name: Profile(table) for name, table in corpus.items() if len(table)}
+    lists = contents.file_names(corpora)
+    corpora = {name: profile for name, profile in corpora.items() if name not in lists}
     if not corpora:
-        return []
-    # A language is named for its first fault only, as the others tend to follow from it.
-    kinds = [contents.file_names(corpora)]
-    corpora = {name: profile for name, profile in corpora.items() if name not in kinds[0]}
+        return condensed(lists)
     devs = {name: Profile(dev[name]) for name in corpora if name in dev and len(dev[name])}
-    if corpora:
-        merges = getattr(trainer, "num_merges", None) or trainer.vocab_size or 0
-        kinds += [
-            labels.wrong_script(corpora, "corpus"),
-            labels.wrong_script(devs, "dev set"),
-            labels.mismatches(corpora, devs),
-            contents.tiny(corpora, merges),
-            contents.unicode_forms(corpora, devs),
-            contents.overlaps(corpus, {name: dev[name] for name in devs}),
-            contents.cut_at_marks(corpora),
-        ]
-    warnings, named = [], set[str]()
-    for found in kinds:
-        warnings += condensed({name: found[name] for name in found if name not in named})
-        named.update(found)
+    merges = getattr(trainer, "num_merges", None) or trainer.vocab_size or 0
+    kinds = [
+        lists,
+        # A script that belies a name tells which side is wrong, so that message wins.
+        labels.mismatches(corpora, devs)
+        | labels.wrong_script(devs, "dev set")
+        | labels.wrong_script(corpora, "corpus"),
+        contents.tiny(corpora, merges, partial),
+        contents.unicode_forms(corpora, devs),
+        contents.overlaps(corpus, {name: dev[name] for name in devs}),
+        contents.cut_at_marks(corpora),
+    ]
+    warnings = [warning for found in kinds for warning in condensed(found)]
     if isinstance(trainer, ParityBpeConfig) and trainer.ratio and rules.byte_level:
         warnings += contents.equal_ratios(corpora, trainer.ratio)
     return warnings

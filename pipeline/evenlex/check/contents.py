@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ def file_names(corpus: Profiles) -> dict[str, str]:
     }
 
 
-def tiny(corpus: Profiles, merges: int) -> dict[str, str]:
+def tiny(corpus: Profiles, merges: int, partial: Collection[str]) -> dict[str, str]:
     """Corpora far smaller than others, or that an even share of the merges would memorise."""
     largest = max(profile.distinct_bytes for profile in corpus.values())
     limit = min(TINY_BYTES, max(TINY_SHARE * largest, 2 * merges / len(corpus)))
@@ -41,7 +41,9 @@ def tiny(corpus: Profiles, merges: int) -> dict[str, str]:
         f"{amount(profile.distinct_bytes)}. Merges made for it will memorise it, and do little "
         "for other text. Add text, or leave the language out."
         for name, profile in corpus.items()
-        if profile.distinct_bytes < limit
+        if profile.distinct_bytes < limit and name not in partial
+        # Words that are cut to pieces have few distinct ones in any amount of text.
+        if profile.words < TINY_BYTES or not _is_cut_at_marks(profile)
     }
 
 
@@ -69,8 +71,9 @@ class _Spelling:
     def __init__(self, profile: Profile) -> None:
         self.alone, self.composed = profile.letters, Counter[str]()
         self.total = profile.letters.total() or 1
-        for letter, count in profile.letters.items():
-            if len(parts := unicodedata.normalize("NFD", letter)) > 1:
+        apart = unicodedata.normalize("NFD", " ".join(profile.letters)).split()
+        for parts, count in zip(apart, profile.letters.values(), strict=True):
+            if len(parts) > 1:
                 self.composed[parts[-1]] += count
 
     def apart(self, other: "_Spelling") -> float:
@@ -95,28 +98,30 @@ def overlaps(corpus: Tables, dev: Tables) -> dict[str, str]:
 
 def _holds(corpus: pa.Table, dev: pa.Table) -> bool:
     """New text has about as many unseen words as the corpus has words seen once (Good-Turing)."""
-    counts, dev_counts = int64s(corpus["count"]), int64s(dev["count"])
+    counts = int64s(corpus["count"])
     once = counts.min()  # more than 1 if the source has a weight
     words = counts.sum() / once
-    expected = dev_counts.sum() * np.count_nonzero(counts == once) / words
+    expected = int64s(dev["count"]).sum() * np.count_nonzero(counts == once) / words
     if words > OVERLAP_MOST_WORDS or expected < 20:
         return False
     known, wanted = np.sort(hashes(corpus, "overlap")), hashes(dev, "overlap")
     unseen = known.take(known.searchsorted(wanted), mode="clip") != wanted
-    return bool(dev_counts[unseen].sum() < expected / 5)
+    return bool(np.count_nonzero(unseen) < expected / 5)
 
 
-def cut_at_marks(texts: Profiles) -> dict[str, str]:
+def cut_at_marks(corpus: Profiles) -> dict[str, str]:
     """Split patterns that take marks for punctuation cut Indic and Thai words to pieces."""
-    found = {}
-    for name, profile in texts.items():
-        marks = [c for c in profile.letters if unicodedata.category(c) in ("Mn", "Mc")]
-        if sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words:
-            found[name] = (
-                f"The split pattern cuts the words of {name} at their combining marks, so no "
-                "vocabulary can make it cheap. The o200k preset keeps such words whole."
-            )
-    return found
+    return {
+        name: f"The split pattern cuts the words of {name} at their combining marks, so no "
+        "vocabulary can make it cheap. The o200k preset keeps such words whole."
+        for name, profile in corpus.items()
+        if _is_cut_at_marks(profile)
+    }
+
+
+def _is_cut_at_marks(profile: Profile) -> bool:
+    marks = [letter for letter in profile.letters if not letter.isalpha()]
+    return sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words
 
 
 def equal_ratios(corpus: Profiles, ratio: Mapping[str, float]) -> list[str]:

@@ -20,7 +20,7 @@ MARGIN = 0.08  # by which another language must fit better, well above the noise
 SAME_ALPHABETIC = 0.6  # the least likeness of two full samples of one language
 SAME_OTHERWISE = 0.1
 FULL_LETTERS = 5000
-TWINS = 0.85
+TWINS = 0.8
 
 # ISO 15924 codes that are not Unicode's name for one script.
 _COMPOUND_SCRIPTS = {
@@ -45,14 +45,15 @@ def wrong_script(profiles: Profiles, what: str) -> dict[str, str]:
 
 
 def _script_share(profile: Profile, code: str) -> float:
+    """Among the commonest letters."""
     classes = "".join(rf"\p{{{script}}}" for script in _COMPOUND_SCRIPTS.get(code, [code]))
     try:
         keep = normalizers.Replace(Regex(f"[^{classes}]"), "")
     except Exception:  # all that `tokenizers` raises for a script it does not know
         return 1.0
-    inside = keep.normalize_str("".join(profile.letters))
-    total = profile.letters.total()
-    return sum(profile.letters[letter] for letter in inside) / total if total else 1.0
+    letters = dict(profile.letters.most_common(150))
+    inside = sum(letters[letter] for letter in keep.normalize_str("".join(letters)))
+    return inside / sum(letters.values()) if letters else 1.0
 
 
 def mismatches(corpus: Profiles, dev: Profiles) -> dict[str, str]:
@@ -62,7 +63,7 @@ def mismatches(corpus: Profiles, dev: Profiles) -> dict[str, str]:
     if not dev:
         return found
     devs = {name: profile.fingerprint() for name, profile in dev.items()}
-    likeness = _vectors(devs) @ _vectors(corpora).T
+    likeness = _likeness(devs, corpora)
     corpus_names, dev_names = list(corpus), list(dev)
     columns = {name: column for column, name in enumerate(corpus)}
     for row, name in enumerate(dev):
@@ -97,7 +98,7 @@ def _twins(corpora: Mapping[str, Fingerprint], suspects: list[str]) -> dict[str,
     if not suspects:
         return {}
     names, found = list(corpora), dict[str, str]()
-    likeness = _vectors({name: corpora[name] for name in suspects}) @ _vectors(corpora).T
+    likeness = _likeness({name: corpora[name] for name in suspects}, corpora)
     for name, row in zip(suspects, likeness, strict=True):
         twins = (names[column] for column in np.flatnonzero(row > TWINS))
         if twin := next((other for other in twins if other != name and other not in found), None):
@@ -108,5 +109,10 @@ def _twins(corpora: Mapping[str, Fingerprint], suspects: list[str]) -> dict[str,
     return found
 
 
-def _vectors(fingerprints: Mapping[str, Fingerprint]) -> NDArray[np.float32]:
-    return np.stack([fingerprint.vector for fingerprint in fingerprints.values()])
+def _likeness(
+    rows: Mapping[str, Fingerprint], columns: Mapping[str, Fingerprint]
+) -> NDArray[np.float32]:
+    a, b = (np.stack([found.vector for found in side.values()]) for side in (rows, columns))
+    # `optimize` calls BLAS, whose threads go on spinning for longer than a small product takes.
+    products: NDArray[np.float32] = np.einsum("ik,jk->ij", a, b, optimize=len(rows) > 200)
+    return products

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evenlex.config.run import Config
 from evenlex.counting.words import add_tables, count_documents, word_table
@@ -17,6 +19,7 @@ from evenlex.text.rules import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
+_MIXED = "\0"
 
 
 @dataclass
@@ -65,13 +68,7 @@ def read_samples(config: Config) -> dict[str, Sample]:
         for whole in files:
             if whole.language:
                 samples[whole.language].files.append(whole.file.url)
-        # Posing as one language, files with a language column are sampled without being scanned.
-        posing = [replace(whole, language=whole.language or "") for whole in files]
-        shards = [
-            replace(shard, language=shard.language or None)
-            for shard in sample(posing, min(share, source.max_bytes or share), source.seed)
-        ]
-        read = _read(shards)
+        read = _read(files, min(share, source.max_bytes or share), source.seed)
         sampled = Counter[str | None]()
         for shard, batch in read:
             sampled[shard.language] += text_bytes(batch.documents)
@@ -85,6 +82,24 @@ def read_samples(config: Config) -> dict[str, Sample]:
     return dict(sorted(samples.items()))
 
 
-def _read(shards: list[Shard]) -> list[tuple[Shard, Batch]]:
-    found = look_into(lambda shard: list(read_shard(shard)), shards, shards[0]) if shards else []
+def _read(files: list[Shard], share: int, seed: int) -> list[tuple[Shard, Batch]]:
+    # Posing as one language, files with a language column are sampled without being scanned.
+    posing = [replace(whole, language=whole.language or _MIXED) for whole in files]
+    shards = [
+        replace(shard, language=None) if shard.language == _MIXED else shard
+        for shard in sample(posing, share, {}, seed)
+    ]
+    found = look_into(_batches, shards, files)
     return [(shard, b) for shard, batches in zip(shards, found, strict=True) for b in batches]
+
+
+def _batches(shard: Shard) -> list[Batch]:
+    """If the first document is longer than the shard's limit, its beginning stands in."""
+    batches = list(read_shard(shard))
+    if shard.limit is None or any(len(batch.documents) for batch in batches):
+        return batches
+    return [
+        batch._replace(documents=pc.utf8_slice_codeunits(batch.documents[:1], 0, shard.limit))
+        for batch in islice(read_shard(replace(shard, limit=None)), 1)
+        if batch.counts is None
+    ]

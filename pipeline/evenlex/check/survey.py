@@ -28,6 +28,7 @@ from evenlex.evaluate.table import aligned
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.progress import amount
 from evenlex.sources.files import whole_files
+from evenlex.text.counter import is_fast
 from evenlex.trainers.configured import text_rules
 
 MOST_REPEATED = 0.5
@@ -97,9 +98,10 @@ def survey(config: Config) -> Survey:
             zip(samples, pool.map(lambda s: s.count(rules), samples.values()), strict=True)
         )
     seconds = time.process_time() - start
-    if empty := [name for name, table in tables.items() if not len(table)] or not tables:
+    empty = [name for name, table in tables.items() if not len(table)]
+    if empty or not tables:
         raise UserError(
-            f"The sample of {listing(empty) if tables else 'the corpus'} has no words. "
+            f"The sample of {listing(empty) or 'the corpus'} has no words. "
             "Check the files and text_column, or leave the language out with `exclude`."
         )
 
@@ -120,13 +122,19 @@ def survey(config: Config) -> Survey:
         for name, sample in samples.items()
     }
     estimate = _estimate(config, samples, tables, seconds, cores)
+    partial = {name for name, found in samples.items() if found.total_bytes > 2 * found.nbytes}
     warnings = [
         *preflight(dev, test),
-        *review(config, rules, tables, dev_tables),
+        *review(config, rules, tables, dev_tables, partial),
         *condensed(_duplicated(languages)),
         *condensed(_copies(samples, dev, "dev set")),
         *condensed(_copies(samples, test, "evaluation text")),
     ]
+    if not is_fast(rules):
+        warnings.append(
+            "These text rules have no fast path, so counting goes through `tokenizers` and takes "
+            "many times longer. Every preset has one."
+        )
     if not trainer.memory and estimate.training_bytes > machine.free_memory():
         warnings.append(
             f"Exact training may need {amount(estimate.training_bytes)} of memory, and this "

@@ -139,7 +139,7 @@ def evaluation(
     }
     reference = costs.get(english(costs) or "")
     worst = max(costs, key=costs.__getitem__)
-    return Evaluation(
+    return Evaluation(  # type: ignore[typeddict-item]  # mypy fears `figures` has optional keys
         format_version=FORMAT_VERSION,
         held_out=held_out,
         cost_unit=unit,

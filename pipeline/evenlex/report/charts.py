@@ -47,8 +47,9 @@ def points(xs: Iterable[float], ys: Iterable[float], x: Scale, y: Scale) -> str:
     return " ".join(f"{x(a):g},{y(b):g}" for a, b in zip(xs, ys, strict=True))
 
 
-def skyline(heights: Sequence[float], tallest: float) -> str:
-    """A path of adjacent bars, each one unit wide, in a box 100 high."""
+def skyline(heights: Sequence[float]) -> str:
+    """A path of adjacent bars, each one unit wide, the tallest 100 high."""
+    tallest = max(heights) or 1
     bars = "".join(f"V{100 - math.ceil(100 * height / tallest)}h1" for height in heights)
     return f"M0 100{bars}V100z"
 

@@ -13,7 +13,7 @@ from evenlex.text.bytelevel import to_bytes
 
 PERIODS = 40
 RARE = 10  # occurrences in the whole training text
-RAREST_SHOWN = 80
+EXAMPLES = 80
 
 _RESERVED = re.compile(r"<0x[0-9A-F]{2}>|<\|padding_\d+\|>")
 
@@ -28,7 +28,7 @@ class Rarity(NamedTuple):
     bands: list[tuple[str, int]]  # numbers of tokens, by how often they occur
     rare: int
     learned: int
-    rarest: list[tuple[str, int]]  # readable tokens and their occurrences
+    examples: list[tuple[str, int]]  # readable tokens, spread over the rare, and their occurrences
 
 
 def owners(usages: Mapping[str, Usage], tree: MergeTree) -> list[str | None]:
@@ -84,17 +84,13 @@ def rarity(
         for index, token in enumerate(tokens)
         if len(token) > 1 and token not in specials and not _RESERVED.fullmatch(token)
     ]
-    ordered = sorted(
-        (count, -len(tokens[i]), i)
-        for i, count in zip(learned, counts[learned].tolist(), strict=True)
-        if count < RARE
-    )
+    occurrences = zip(counts[learned].tolist(), learned, strict=True)
+    rare = sorted((count, index) for count, index in occurrences if count < RARE)
     labels = ["never", "1 to 9", "10 to 99", "100 to 999", "1,000 to 9,999", "10,000 or more"]
     bands = np.bincount(np.digitize(counts[learned], 10 ** np.arange(5)), minlength=len(labels))
-    rarest = [(readable(tokens[i], byte_level), count) for count, _, i in ordered[:RAREST_SHOWN]]
-    return Rarity(
-        list(zip(labels, bands.tolist(), strict=True)), len(ordered), len(learned), rarest
-    )
+    shown = rare[:: 1 + len(rare) // EXAMPLES]
+    examples = [(readable(tokens[index], byte_level), count) for count, index in shown]
+    return Rarity(list(zip(labels, bands.tolist(), strict=True)), len(rare), len(learned), examples)
 
 
 def readable(token: str, byte_level: bool) -> str:

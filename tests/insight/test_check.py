@@ -1,0 +1,107 @@
+import json
+from collections import Counter
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import evenlex
+from evenlex.check.survey import survey
+from evenlex.cli import application
+from evenlex.config.load import load_config
+from evenlex.evaluate.alignment import misaligned
+from insight.invented import LANGUAGES, array, lines, project, write
+
+
+def test_the_command_maps_files_to_languages_and_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(project(tmp_path)))
+    write(tmp_path / "dev/spare.txt", ["no corpus"])
+    printed = CliRunner().invoke(application(), ["check", "config.yaml"]).stdout
+    row = next(line.split() for line in printed.splitlines() if line.startswith("ccc_Deva"))
+    words = sum(len(line.split()) + 1 for line in lines("ccc_Deva", 100, "dev"))
+    assert row[1:4] == ["corpus/ccc_Deva.txt", "dev/ccc_Deva.txt", "Devanagari"]
+    assert row[-1] == f"{words / 100:.1f}"
+    assert "Dev sets without a corpus: spare." in printed
+    assert "No problems found" in printed
+    assert not (tmp_path / "run").exists()
+
+
+def test_duplicates_and_copied_test_lines(tmp_path):
+    config = project(tmp_path)
+    write(tmp_path / "corpus/aaa_Latn.txt", lines("aaa_Latn", 400, "corpus") * 4)
+    copied = [line for line in lines("bbb_Latn", 100, "test") if len(line) > 40][:7]
+    write(tmp_path / "corpus/bbb_Latn.txt", lines("bbb_Latn", 400, "corpus") + copied)
+    duplicates, copies = survey(load_config(config)).warnings
+    assert duplicates.startswith("75% of the sample of aaa_Latn is copies")
+    assert copies.startswith("7 of the 100 lines in the evaluation text of bbb_Latn")
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_small_sample_tells_the_size_of_the_whole(tmp_path, monkeypatch, mixed):
+    monkeypatch.setattr("evenlex.check.sampling.SAMPLE_BYTES", 200_000)
+    texts = {name: lines(name, 4000, "corpus") for name in LANGUAGES[2:4]}
+    rows = [{"text": texts[name][i], "lang": name} for i in range(4000) for name in texts]
+    write(tmp_path / "all.jsonl", (json.dumps(row, ensure_ascii=False) for row in rows))
+    for name, text in texts.items():
+        write(tmp_path / f"{name}.txt", text)
+    source = {"path": f"{tmp_path}/{{language}}.txt"}
+    if mixed:
+        source = {"path": f"{tmp_path}/all.jsonl", "language_column": "lang"}
+    found = survey(load_config({"output": tmp_path, "corpus": source}))
+    assert found.warnings == []
+    for name in texts:
+        size = (tmp_path / f"{name}.txt").stat().st_size
+        assert found.languages[name].nbytes == pytest.approx(size, rel=0.2)
+
+
+def test_documents_longer_than_the_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("evenlex.check.sampling.SAMPLE_BYTES", 40_000)
+    write(tmp_path / "books.txt", [" ".join(lines("ddd_Cyrl", 500, topic)) for topic in "abc"])
+    found = survey(load_config({"output": tmp_path, "corpus": f"{tmp_path}/books.txt"}))
+    assert found.languages["und"].script == "Cyrillic"
+
+
+def test_ready_counts(tmp_path):
+    words = Counter(" ".join(lines("ddd_Cyrl", 400, "corpus")).split())
+    write(tmp_path / "counts.jsonl", [json.dumps({"word": w, "n": n}) for w, n in words.items()])
+    source = {"path": f"{tmp_path}/counts.jsonl", "count_column": "n", "language": "ccc_Deva"}
+    [warning] = survey(load_config({"output": tmp_path, "corpus": source})).warnings
+    assert "is in Cyrillic script" in warning
+
+
+def test_training_that_will_not_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr("evenlex.counting.machine.free_memory", lambda: 10**8)
+    [warning] = survey(load_config(project(tmp_path))).warnings
+    assert "trainer.memory" in warning
+
+
+def test_rules_without_a_fast_path(tmp_path):
+    config = project(tmp_path) | {"tokenizer": {"pre_tokenizer": {"type": "UnicodeScripts"}}}
+    assert "no fast path" in survey(load_config(config)).warnings[-1]
+
+
+def test_an_empty_corpus_is_refused(tmp_path):
+    config = project(tmp_path)
+    write(tmp_path / "corpus/aaa_Latn.txt", [])
+    with pytest.raises(evenlex.UserError, match="aaa_Latn has no words"):
+        survey(load_config(config))
+
+
+def test_lines_of_one_length_say_nothing_about_alignment():
+    assert (
+        misaligned({"a": array(["xxxxxxxx", "xxxxxxxxx"] * 30), "b": array(["yyyyyyyy"] * 60)})
+        == {}
+    )
+
+
+@pytest.mark.slow
+def test_one_fault_among_two_thousand_languages(tmp_path):
+    names = [f"l{index:04}_{('Latn', 'Cyrl', 'Deva', 'Arab')[index % 4]}" for index in range(2000)]
+    config = project(tmp_path, names, corpus=60, parallel=25, vocab_size=8000)
+    write(tmp_path / f"corpus/{names[0]}.txt", lines(names[4], 60, "other"))
+    found = survey(load_config(config))
+    assert list(found.languages) == names
+    [warning] = found.warnings
+    assert f"of {names[0]} " in warning
+    assert f"corpus reads like {names[4]}" in warning
