@@ -84,7 +84,9 @@ def test_bad_training_is_refused(train, tmp_path, text, options, message):
     assert [file.stat().st_size for file in tmp_path.iterdir()] == [len(text)]
 
 
-def test_methods_answer_as_youtokentome_does(tiny):
+@pytest.mark.parametrize("short", [0, 500])
+def test_methods_answer_as_youtokentome_does(tiny, monkeypatch, short):
+    monkeypatch.setattr("evenlex.yttm.api.SHORT_INPUT", short)
     bpe = BPE(tiny)
     assert bpe.encode("ab c") == [14, 1, 6]
     assert bpe.encode(("ab", "")) == [[14], []]
@@ -117,11 +119,16 @@ def test_bad_calls_are_refused(tiny, call, message):
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_tokenizer_serves_as_a_model(kind, tmp_path):
     tokenizer, texts = trained(kind), [*sample("test"), "a ☃ b"]
+    tokenizer.enable_truncation(2)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
+    tokenizer.no_truncation()
     (tmp_path / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<s>"}))
     ids = [encoding.ids for encoding in tokenizer.encode_batch([f"<s>{text}" for text in texts])]
     for model in (tmp_path, (tmp_path / "tokenizer.json").as_uri()):
         assert BPE(model).encode(texts, bos=True) == ids
     subwords = BPE(tmp_path).encode(texts, OutputType.SUBWORD)
+    bpe = BPE(tmp_path)
+    assert [bpe.encode(text, bos=True) for text in texts] == ids
+    assert [bpe.encode(text, OutputType.SUBWORD) for text in texts] == subwords
     assert [len(row) + 1 for row in subwords] == [len(row) for row in ids]
     assert ("☃" in subwords[-1]) == (0 in ids[-1])

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 
 from tokenizers import Tokenizer
 
+from evenlex.encoding.plain import made_plain
+
 Encode = Callable[[list[str]], Iterable[list[int]]]
 
 TOKENS_PER_LINE = 16
@@ -31,13 +33,7 @@ def sample_text(tokenizer: Tokenizer) -> list[str]:
 
 
 def plain(tokenizer: Tokenizer) -> Tokenizer:
-    """A copy whose ids depend on the text alone."""
-    copy = Tokenizer.from_str(tokenizer.to_str())
-    copy.no_padding()
-    copy.no_truncation()
-    if getattr(copy.model, "dropout", None):
-        copy.model.dropout = None
-    return copy
+    return made_plain(Tokenizer.from_str(tokenizer.to_str()))
 
 
 def encoding_with(tokenizer: Tokenizer) -> Encode:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import Enum
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from evenlex.encoding.rows import Rows, byte_rows, map_blocks, offsets_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import strings
-from evenlex.yttm.codec import BadRow, Codec, threads
+from evenlex.yttm.codec import BadRow, Codec, Options, threads
 
 Location = str | os.PathLike[str]
+
+SHORT_INPUT = 500  # characters; about what `tokenizers` encodes while the kernels are set up
 
 
 class OutputType(Enum):
@@ -65,19 +67,25 @@ class BPE:
             raise TypeError(f"output_type must be an evenlex.OutputType, not {output_type!r}")
         subwords = output_type is OutputType.SUBWORD
         options = self._codec.options(subwords, bos, eos, reverse, dropout_prob)
-        single = isinstance(sentences, str)
-        texts = [sentences] if isinstance(sentences, str) else list(sentences)
+        if isinstance(sentences, str):
+            return self._encode([sentences], options)[0]
+        return self._encode(list(sentences), options)
+
+    def _encode(self, texts: list[str], options: Options) -> list[list[Any]]:
+        if len(texts) + sum(map(len, texts)) < SHORT_INPUT:
+            short = [self._codec.encode_short(text, options) for text in texts]
+            if None not in short:
+                return cast(list[list[Any]], short)
 
         def block(first: int, stop: int) -> list[list[Any]]:
             (ids, offsets), unknown = self._codec.encode(_array(texts[first:stop]), options)
-            objects = self._subwords if subwords else self._ids
+            objects = self._subwords if options.subwords else self._ids
             if unknown:
                 objects = np.concatenate([objects, np.array(unknown, object)])
             chosen = objects.take(ids)
             return [chosen[a:b].tolist() for a, b in pairwise(offsets.tolist())]
 
-        encoded = list(chain.from_iterable(map_blocks(block, offsets_of(texts), self._workers)))
-        return encoded[0] if single else encoded
+        return list(chain.from_iterable(map_blocks(block, offsets_of(texts), self._workers)))
 
     def decode(
         self,
@@ -93,7 +101,7 @@ class BPE:
                 text = self._codec.decode(_id_rows(lists[first:stop]), ignored)
             except BadRow as bad:
                 raise UserError(f"ids[{first + bad.row}]: {bad}") from None
-            return strings(*text).to_pylist()  # type: ignore[no-any-return]
+            return cast(list[str], strings(*text).to_pylist())
 
         return list(chain.from_iterable(map_blocks(block, offsets_of(lists), self._workers)))
 

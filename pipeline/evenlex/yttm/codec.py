@@ -15,6 +15,7 @@ from evenlex.counting.machine import cores
 from evenlex.encoding import rows
 from evenlex.encoding.decoder import Decoder, tokens_by_id
 from evenlex.encoding.encoder import Encoder
+from evenlex.encoding.plain import made_plain
 from evenlex.encoding.rows import Rows
 from evenlex.errors import UserError
 from evenlex.export.companion import CONFIG, transformers_config
@@ -66,7 +67,7 @@ def _load(model: str) -> Tokenizer:
 
 class Codec:
     def __init__(self, model: str) -> None:
-        self._name, self.tokenizer = model, _load(model)
+        self._name, self.tokenizer = model, made_plain(_load(model))
         self.tokens = tokens_by_id(self.tokenizer)
 
     @cached_property
@@ -117,6 +118,18 @@ class Codec:
         if options.eos is not None:
             ids = rows.append(ids, options.eos)
         return rows.reverse(ids) if options.reverse else ids, unknown
+
+    def encode_short(self, sentence: str, options: Options) -> list[Any] | None:
+        """Ids or subwords through `tokenizers`, which starts sooner. None where `encode` must."""
+        try:
+            ids = self.tokenizer.encode(sentence, add_special_tokens=False).ids
+        except Exception:  # it raises nothing narrower, and `encode` names the cause
+            return None
+        if options.dropout or (options.subwords and self.encoder.model.unknown in ids):
+            return None
+        ids = [index for index in (options.bos, *ids, options.eos) if index is not None]
+        ids = ids[::-1] if options.reverse else ids
+        return [self.tokens[index] for index in ids] if options.subwords else ids
 
     def _spell_unknown(self, texts: list[str], words: pa.Array, encoded: Rows) -> None:
         """Give each unknown token an id of its own, and add the text it stands for to `texts`."""
