@@ -70,6 +70,16 @@ def check_size(size: int, least: int) -> None:
         )
 
 
+def shortfall(reached: int, size: int) -> list[str]:
+    """A warning if a vocabulary is smaller than was asked."""
+    if reached >= size:
+        return []
+    return [
+        f"The corpus yields only {reached:,} tokens, {size - reached:,} short of what was asked. "
+        "Add text, or lower vocab_size."
+    ]
+
+
 def first_characters(entries: list[str]) -> tuple[str, ...]:
     """What `initial_alphabet` stands for."""
     return tuple(sorted({entry[0] for entry in entries if entry}))

@@ -1,12 +1,16 @@
 """A vocabulary of whole words."""
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Sequence
 
-from evenlex.counting.words import add_tables, select
-from evenlex.kernels.arrays import int64s
+import numpy as np
+import pyarrow as pa
+
+from evenlex.counting.words import hashes
+from evenlex.kernels.arrays import Int64s, int64s, string_buffers
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
-from evenlex.trainers.start import check_size, printable
+from evenlex.trainers.start import check_size, printable, shortfall
 
 
 def train_wordlevel(
@@ -14,17 +18,37 @@ def train_wordlevel(
 ) -> Model:
     """`first`, then the words by descending count, and equal ones in order of code point."""
     check_size(size, len(first))
-    table = add_tables(list(corpus.values()))
-    counts = int64s(table["count"])
-    least = np.partition(counts, -size)[-size] if len(counts) > size else 0
-    rows = np.flatnonzero(counts >= max(least, min_frequency))
-    words = select(table, rows)["word"].to_pylist()
-    ranked = sorted(
-        zip((-counts[rows]).tolist(), map(printable if byte_level else str, words), strict=True)
-    )
-    tokens = list(dict.fromkeys([*first, *(word for _, word in ranked)]))[:size]
-    warning = (
-        f"The corpus has words for only {len(tokens):,} tokens, {size - len(tokens):,} short of "
-        "what was asked. Add text, or lower vocab_size or min_frequency."
-    )
-    return Model(tokens, warnings=[warning] * (len(tokens) < size))
+    tables = list(corpus.values())
+    totals: dict[str, int] = defaultdict(int)
+    for table, rows in zip(tables, _contenders(tables, size, min_frequency), strict=True):
+        data, offsets = string_buffers(table["word"])
+        text, counts = data.data, int64s(table["count"])[rows].tolist()
+        starts, ends = offsets[rows].tolist(), offsets[rows + 1].tolist()
+        for start, end, count in zip(starts, ends, counts, strict=True):
+            totals[str(text[start:end], "utf-8")] += count
+    least = max(min_frequency, _nth_greatest(np.fromiter(totals.values(), np.int64), size))
+    spell = printable if byte_level else str
+    frequent = {spell(word): count for word, count in totals.items() if count >= least}
+    ranked = sorted(sorted(frequent), key=frequent.__getitem__, reverse=True)
+    tokens = list(dict.fromkeys([*first, *ranked]))[:size]
+    return Model(tokens, warnings=shortfall(len(tokens), size))
+
+
+def _contenders(tables: Sequence[pa.Table], size: int, min_frequency: int) -> list[Int64s]:
+    """Per table, the rows of the words that may be among the `size` most frequent of all.
+
+    This spares summing the rare words, which are most. Words are hashed into buckets. A bucket's
+    sum is at least the total of each word in it, and its maximum at most that of one of them.
+    """
+    bits = max(1, sum(map(len, tables)).bit_length() - 1)
+    sums, maxima = np.zeros((2, 1 << bits), np.int64)
+    buckets = [(hashes(table, 0) >> np.uint64(64 - bits)).view(np.int64) for table in tables]
+    for table, bucket in zip(tables, buckets, strict=True):
+        np.add.at(sums, bucket, int64s(table["count"]))
+        np.maximum.at(maxima, bucket, int64s(table["count"]))
+    may_win = sums >= max(min_frequency, _nth_greatest(maxima, size))
+    return [np.flatnonzero(may_win[bucket]) for bucket in buckets]
+
+
+def _nth_greatest(values: Int64s, n: int) -> int:
+    return int(np.partition(values, -n)[-n]) if len(values) >= n else 0

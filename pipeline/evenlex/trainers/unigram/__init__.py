@@ -14,7 +14,7 @@ from evenlex.text.bytelevel import ALPHABET
 from evenlex.trainers.alphabet import count_characters, kept_characters
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
-from evenlex.trainers.start import BYTE_TOKENS, Start, check_size
+from evenlex.trainers.start import BYTE_TOKENS, Start, check_size, shortfall
 from evenlex.trainers.unigram.estimate import UNKNOWN_PENALTY, Estimate
 from evenlex.trainers.unigram.lattice import Lattice
 from evenlex.trainers.unigram.seeds import find_seeds
@@ -35,7 +35,7 @@ def train_unigram(
     check_size(size, len({*start.tokens, *alphabet}))
     present = {character: frequency[character] for character in alphabet if character in frequency}
     learned = _learn(table, present, size, options, byte_level, workers) if present else {}
-    return _vocabulary(learned, start.tokens, alphabet, size, options.byte_fallback)
+    return _vocabulary(learned, start, alphabet, size)
 
 
 def _learn(
@@ -74,27 +74,15 @@ def _learn(
     return dict(zip(pieces, estimate.scores.tolist(), strict=True))
 
 
-def _vocabulary(
-    learned: dict[str, float],
-    first: tuple[str, ...],
-    alphabet: list[str],
-    size: int,
-    bytes_too: bool,
-) -> Model:
+def _vocabulary(learned: dict[str, float], start: Start, alphabet: list[str], size: int) -> Model:
     lowest = min(learned.values(), default=0.0)
     missing = (character for character in alphabet if character not in learned)
-    scores = learned | {character: lowest + i * SCORE_STEP for i, character in enumerate(missing)}
-    chosen = list(dict.fromkeys([*first, *alphabet, *learned]))[len(first) : size]
-    scores = {piece: round(scores[piece], SCORE_DIGITS) for piece in chosen}
-    fixed = dict.fromkeys(first, 0.0)
-    if bytes_too:
+    known = learned | {character: lowest + i * SCORE_STEP for i, character in enumerate(missing)}
+    chosen = list(dict.fromkeys([*start.tokens, *alphabet, *learned]))[len(start.tokens) : size]
+    ranked = sorted((-round(known[piece], SCORE_DIGITS), piece) for piece in chosen)
+    scores = dict.fromkeys(start.tokens, 0.0) | {piece: -cost for cost, piece in ranked}
+    if start.settings.get("byte_fallback"):
         # So low that the text "<0x41>" is spelled out, and not taken for the byte that it names.
-        fixed |= dict.fromkeys(
-            BYTE_TOKENS, float(len(BYTE_TOKENS[0]) * int(lowest - UNKNOWN_PENALTY))
-        )
-    scores = fixed | dict(sorted(scores.items(), key=lambda entry: (-entry[1], entry[0])))
-    warnings = [
-        f"The corpus yields only {len(scores):,} pieces, {size - len(scores):,} short of what was "
-        "asked. Add text, or lower vocab_size."
-    ]
-    return Model(list(scores), None, list(scores.values()), warnings * (len(scores) < size))
+        floor = float(math.floor(lowest - UNKNOWN_PENALTY))
+        scores |= {token: len(token) * floor for token in BYTE_TOKENS if token in start.tokens}
+    return Model(list(scores), None, list(scores.values()), shortfall(len(scores), size))
