@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from evenlex.config.run import Config
 from evenlex.errors import UserError, did_you_mean, listing
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
+S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 20_000_000
 _TAG = "tag:yaml.org,2002:"
@@ -48,12 +49,22 @@ for _name, _pattern in {
 
 def load_config(source: ConfigLike, overrides: Sequence[str] = ()) -> Config:
     """`overrides` are `key.path=value`, with the value in YAML and list items by number."""
+    if isinstance(source, Config) and not overrides:
+        return source
+    return validated(Config, read_settings(source, overrides), _name(source))
+
+
+def _name(source: ConfigLike) -> str:
+    return (
+        "The config" if isinstance(source, Config | Mapping) else storage.redact(os.fspath(source))
+    )
+
+
+def read_settings(source: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """A config with its overrides, not yet checked."""
     if isinstance(source, Config):
-        if not overrides:
-            return source
         source = source.model_dump(exclude_unset=True)
-    name = "The config" if isinstance(source, Mapping) else storage.redact(os.fspath(source))
-    settings = source if isinstance(source, Mapping) else _read(os.fspath(source), name)
+    settings = source if isinstance(source, Mapping) else _read(os.fspath(source), _name(source))
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals or not all(key.strip().split(".")):
@@ -62,10 +73,15 @@ def load_config(source: ConfigLike, overrides: Sequence[str] = ()) -> Config:
                 "Write key.path=value, as in trainer.vocab_size=32000."
             )
         settings = _with_value(settings, key.strip().split("."), parse_value(text))
+    return dict(settings)
+
+
+def validated(section: type[S], settings: Any, name: str = "The config") -> S:
+    """The settings as a section, or a `UserError` that lists what is wrong with them."""
     try:
-        return Config.model_validate(settings)
+        return section.model_validate(settings)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+        problems = dict.fromkeys(_explain(section, problem) for problem in error.errors())
         raise UserError("\n  ".join([f"{name} is not valid.", *list(problems)[:10]])) from None
 
 
@@ -134,9 +150,9 @@ def _type_of(section: type[BaseModel]) -> str | None:
     return get_args(field.annotation)[0] if field else None
 
 
-def _unknown_key(location: Sequence[str]) -> str:
+def _unknown_key(root: type[BaseModel], location: Sequence[str]) -> str:
     """Says which trainers take the key, or else which key was probably meant."""
-    sections: list[type[BaseModel]] = [Config]
+    sections = [root]
     *path, key = location
     for step in path:
         if chosen := [section for section in sections if _type_of(section) == step]:
@@ -146,20 +162,21 @@ def _unknown_key(location: Sequence[str]) -> str:
         elif step in sections[0].model_fields:
             sections = list(_sections(sections[0].model_fields[step].annotation)) or sections
     known = list(sections[0].model_fields)
-    for home, field in Config.model_fields.items():
+    for home, field in root.model_fields.items():
         if any(key in section.model_fields for section in _sections(field.annotation)):
             return f"unknown key here. It belongs under {home}."
     return "unknown key." + (did_you_mean(key, known) or f" The keys are {listing(known, 40)}.")
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(root: type[BaseModel], problem: ErrorDetails) -> str:
     location = [str(step) for step in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        message = _unknown_key(location)
+        message = _unknown_key(root, location)
     elif problem["type"] == "missing":
         message = "is required."
     else:
         message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
     if location[:1] == ["trainer"]:
         del location[1:2]  # pydantic puts the trainer's type there
-    return f"{'.'.join(step for step in location if '[' not in step)}: {message}"
+    key = ".".join(step for step in location if "[" not in step)  # nor a union's member
+    return f"{key}: {message}" if key else message

@@ -11,7 +11,7 @@ from evenlex.config.source import Source
 from evenlex.config.trainer import BpeConfig
 from evenlex.errors import UserError, did_you_mean, listing
 
-_VARIANTS_OF = {
+VARIANTS_OF = {
     "global_merges": ("base", "window"),
     "window_size": ("window",),
     "alpha": ("window",),
@@ -62,7 +62,7 @@ class ParityBpeConfig(BpeConfig):
     def _settings_apply(self) -> Self:
         if self.derive_ratios and self.dev is None:
             raise ValueError("derive_ratios needs dev, the parallel text to derive them from")
-        for key, variants in _VARIANTS_OF.items():
+        for key, variants in VARIANTS_OF.items():
             is_set = getattr(self, key) != type(self).model_fields[key].default
             if is_set and self.variant not in variants:
                 raise ValueError(

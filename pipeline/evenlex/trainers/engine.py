@@ -3,14 +3,13 @@
 They differ only in the weights they give the words, and in whose turn it is to choose a pair.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, string_buffers, strings
+from evenlex.kernels.columns import string_column
 from evenlex.kernels.merge import loop
 from evenlex.kernels.merge.loop import MERGE, SHARE, Log, Rules, Scratch
 from evenlex.kernels.merge.neighbours import NEIGHBOUR, Neighbours
@@ -160,8 +159,8 @@ class Engine:
 
 
 def _tokens(vocabulary: Vocabulary, capacity: int, prefix: str) -> Tokens:
-    first: Sequence[str] = ["", *vocabulary.tokens]
-    text, first_offsets = string_buffers(pa.array(first, pa.large_string()))
+    first = ["", *vocabulary.tokens]
+    text, first_offsets = string_buffers(string_column(first))
     offsets, symbols = np.zeros(capacity + 1, np.int64), np.zeros(capacity, np.int32)
     offsets[: len(first) + 1], symbols[1 : len(first)] = first_offsets, vocabulary.symbols
     tokens = Tokens(

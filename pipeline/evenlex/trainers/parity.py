@@ -7,6 +7,7 @@ import numpy as np
 from evenlex import progress
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.kernels.merge.turns import Turns
+from evenlex.trainers.balanced import train_balanced
 from evenlex.trainers.bpe import Training
 from evenlex.trainers.engine import Engine, Policy, take_turns
 from evenlex.trainers.model import Model
@@ -40,6 +41,8 @@ def train_parity(
     training = Training(parties.corpus, parties.dev, options, base)
     if parity.total_symbols:
         training.count_first_tokens_as_merges()
+    if parity.variant == "balanced":
+        return train_balanced(training, parties, parity)
 
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex.errors import UserError, listing
-from evenlex.kernels.arrays import Floats, Int64s
+from evenlex.kernels.arrays import Floats, Int64s, int64s
 from evenlex.trainers.options import ParityOptions, Tables
 
 ENGLISH = ("eng_Latn", "eng", "en")
@@ -42,6 +42,11 @@ class Parties:
         for language, table in tables.items():
             pooled[group_of.get(language, language)].append(table)
         return {name: pa.concat_tables(members) for name, members in pooled.items()}
+
+    def words(self, party: int) -> int:
+        """The words in a party's judged text: the fewest tokens that it could ever take."""
+        tables = self.dev if self.on_dev[party] else self.corpus
+        return int(int64s(tables[self.names[party]]["count"]).sum())
 
     def scales(self, first_lengths: Int64s) -> tuple[Floats, Floats]:
         """Each party's `(first, ratio)`: its cost is its judged text's length / first * ratio.
