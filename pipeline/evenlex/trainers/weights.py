@@ -15,7 +15,6 @@ USUAL_SLOPE = 0.135  # by how much log cost falls per unit of log weight
 STALLED_SLOPE = 0.02
 PROTECT_MARGIN = 0.004  # aim this far below a protected party's limit
 TRAININGS = 3
-MOST_TRAININGS = 12  # while a protected party is over its limit
 
 
 class Trial(NamedTuple):
@@ -37,7 +36,7 @@ def search(train: Callable[[Floats], Floats], limits: Floats) -> tuple[Trial, Bo
     trials, slopes = [Trial(weights, train(weights))], np.full_like(limits, USUAL_SLOPE)
     if len(limits) == 1:
         return trials[0], stalled
-    while len(trials) < (TRAININGS if (trials[-1].costs <= limits).all() else MOST_TRAININGS):
+    while len(trials) < _trainings_needed(trials[-1], limits):
         if len(trials) > 1:
             stalled |= _stalls(trials[0], trials[-1]) & np.isinf(limits)
             slopes = _slopes(trials[-2], trials[-1], slopes, stalled)
@@ -46,6 +45,14 @@ def search(train: Callable[[Floats], Floats], limits: Floats) -> tuple[Trial, Bo
             break
         trials.append(Trial(weights, train(weights)))
     return trials[-1], stalled
+
+
+def _trainings_needed(last: Trial, limits: Floats) -> int:
+    """More if a protected party is over its limit, or takes extra weight well below it."""
+    if (last.costs > limits).any():
+        return 4 * TRAININGS
+    is_overfed = np.isfinite(limits) & (last.weights > 0) & (last.costs < 0.97 * limits)
+    return 2 * TRAININGS if is_overfed.any() else TRAININGS
 
 
 def _stalls(first: Trial, last: Trial) -> Bools:
