@@ -102,6 +102,13 @@ def test_added_tokens_of_a_tokenizer_are_cut_out(existing):
     assert our_words(rules, ["<S>NEW york<s>"]) == [[("<S>",), ("New York",), "<", "s", ">"]]
 
 
+@pytest.mark.parametrize("pre_tokenizer", ["Whitespace", "UnicodeScripts"])
+def test_splitting_leaves_special_tokens_as_they_are(pre_tokenizer):
+    rules = make_rules(["<s>", AddedToken("<t>")], pre_tokenizer={"type": pre_tokenizer})
+    our_words(rules, ["a<s>"])
+    assert [(x.special, x.normalized) for x in rules.special_tokens] == [(True, False)] * 2
+
+
 def test_like(existing, tmp_path, hub):  # noqa: F811
     existing.save(str(tmp_path / "tokenizer.json"))
     hub.publish("owner/model", {"tokenizer.json": existing.to_str().encode()})

@@ -14,7 +14,7 @@ from evenlex.kernels.text.memory import copy, load8
 # padded with zeros. For a longer one they hold its hash and its place in `Table.data`.
 KEY, REST, LABEL, COUNT, SLOT = map(uint64, range(5))
 INLINE = 16
-_LEAD, _WAITING = uint64(32), uint64(64)
+_LEAD, _WAITING = uint64(32), uint64(64)  # how far fetching runs ahead, and the ring's places
 RING = 3 * int(_WAITING)
 
 _MASKS = np.array([[255] * n + [0] * (INLINE - n) for n in range(INLINE + 1)], np.uint8)
@@ -30,7 +30,7 @@ class Table(NamedTuple):
     shift: int
     """A hash shifted right by this is a slot's number."""
     seed: int
-    """Random, so that no text can be made to collide. No result depends on it."""
+    """Random, so that collisions cannot be planned. No result depends on it."""
     data: Bytes
     offsets: Int64s
     """Word n is `data[offsets[n]:offsets[n + 1]]`; words are numbered as they first appear."""
@@ -50,7 +50,8 @@ def _home(table: Table, key: np.uint64, rest: np.uint64) -> np.uint64:
 @helper
 def _long_hash(state: np.uint64, data: Bytes, start: int, end: int) -> np.uint64:
     while start < end - 8:
-        state = _mix(state, load8(data, start))
+        # Mixed once, a flipped top bit could be undone by the next bytes, whatever the seed.
+        state = _mix(_mix(state, load8(data, start)), _ODD)
         start += 8
     return _mix(state, load8(data, end - 8))
 
