@@ -242,5 +242,5 @@ def test_mistakes_are_named(mistake, message):
 
 
 def test_unknown_arguments_are_refused():
-    with pytest.raises(TypeError, match="max_token_lenght"):
-        ours("WordPiece", max_token_lenght=4)
+    with pytest.raises(TypeError, match="max_token_length"):
+        ours("WordPiece", max_token_length=4)

@@ -72,6 +72,13 @@ def test_decoding_undoes_affixes_and_bytes(options, rules, texts):
     assert [tokenizer.decode(tokenizer.encode(text).ids) for text in texts] == texts
 
 
+def test_a_given_decoder_is_saved_as_it_is():
+    trainer = {"type": "wordpiece", "vocab_size": 150}
+    assert trained(trainer, BERT | {"decoder": None}).decoder is None
+    fused = trained(trainer, BERT | {"decoder": {"type": "Fuse"}})
+    assert json.loads(fused.to_str())["decoder"] == {"type": "Fuse"}
+
+
 def test_model_options_are_saved():
     options = {"dropout": 0.5, "fuse_unk": True, "ignore_merges": True, "unk_token": "<unk>"}
     model = json.loads(trained({"num_merges": 5, **options}, METASPACE).to_str())["model"]
@@ -143,7 +150,7 @@ def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
         ({"vocab_size": 2_000_001}, "at most 2,000,000"),
         ({"vocab_size": 300, "num_merges": 3}, "vocab_size cannot be combined with num_merges"),
         ({"type": "wordpiece", "end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
-        ({"type": "wordlevel", "dropout": 0.1}, "does not apply"),
+        ({"type": "wordpiece", "max_token_length": 4}, "does not apply"),
         ({"type": "wordlevel", "fixed_vocab": ["a"], "vocab_size": 9}, "fixed_vocab cannot"),
         ({"type": "unigram", "byte_fallback": True}, "does not apply to byte-level"),
         ({"coverage": 0.9}, "does not apply to byte-level"),

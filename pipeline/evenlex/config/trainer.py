@@ -117,8 +117,6 @@ class MergeConfig(VocabularyConfig):
     """Characters to include even if the corpus lacks them."""
     continuing_subword_prefix: str | None = None
     """Marks tokens that do not start a word."""
-    max_token_length: PositiveCount | None = None
-    """The most characters in a token (bytes, where text is byte level), affixes not counted."""
 
     @model_validator(mode="after")
     def _has_one_size(self) -> Self:
@@ -132,6 +130,8 @@ class BpeConfig(MergeConfig):
     type: Literal["bpe"] = "bpe"
     end_of_word_suffix: str | None = None
     """Marks tokens that end a word."""
+    max_token_length: PositiveCount | None = None
+    """The most characters in a token (bytes, where text is byte level), affixes not counted."""
     byte_fallback: bool = False
     """Add `<0x00>` to `<0xFF>`, which spell the characters that have no token."""
     dropout: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -177,7 +177,7 @@ class WordPieceConfig(MergeConfig):
 
     @model_validator(mode="after")
     def _fixed_is_not_trained(self) -> Self:
-        sizes = ("vocab_size", "num_merges", "min_frequency", "max_token_length")
+        sizes = ("vocab_size", "num_merges", "min_frequency")
         alphabet = ("limit_alphabet", "coverage", "initial_alphabet")
         self._refuse_together("fixed_vocab", "initial_vocab", *sizes, *alphabet)
         return self

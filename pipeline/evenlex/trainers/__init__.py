@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evenlex.trainers.classes import (
+    from evenlex.trainers.classes.base import Trainer
+    from evenlex.trainers.classes.parity import ParityBpeTrainer
+    from evenlex.trainers.classes.single import (
         BpeTrainer,
-        ParityBpeTrainer,
-        Trainer,
         UnigramTrainer,
         WordLevelTrainer,
         WordPieceTrainer,
@@ -27,4 +27,5 @@ def __getattr__(name: str) -> Any:
     """The classes are loaded on first use, since a run from a config needs none of them."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.classes"), name)
+    home = {"Trainer": "base", "ParityBpeTrainer": "parity"}.get(name, "single")
+    return getattr(import_module(f"{__name__}.classes.{home}"), name)

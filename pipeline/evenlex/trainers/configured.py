@@ -16,6 +16,7 @@ from evenlex.config.trainer import (
 )
 from evenlex.errors import UserError
 from evenlex.text.rules import TextRules
+from evenlex.trainers.decoders import fitted_decoder
 from evenlex.trainers.extend import read_extended
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import MergeOptions, Tables
@@ -31,15 +32,9 @@ def text_rules(config: Config) -> TextRules:
     """A run's rules, with all its special tokens. Refuses what can be known before counting."""
     trainer = config.trainer
     rules = TextRules.from_config(config.tokenizer)
-    if isinstance(trainer, BpeConfig) and trainer.extend:
-        old = read_extended(trainer.extend).rules
-        is_given = config.tokenizer.model_dump() != TokenizerConfig().model_dump()
-        if is_given and rules.digest != replace(old, special_tokens=()).digest:
-            raise UserError(
-                "trainer.extend keeps the text rules of the old tokenizer, and the tokenizer "
-                "section gives others. Remove that section."
-            )
-        rules = old
+    extended = trainer.extend if isinstance(trainer, BpeConfig) else None
+    if extended:
+        rules = _kept_rules(extended, config.tokenizer, rules)
     if trainer.template:
         processor = with_template(rules.post_processor, trainer.template, trainer.pair_template)
         rules = replace(rules, post_processor=processor)
@@ -47,7 +42,23 @@ def text_rules(config: Config) -> TextRules:
     start = start_of(trainer, rules)  # reads the word list, so that a fault in it shows now
     if rules.maps_bytes:
         _check_byte_level(trainer, start)
+    if config.tokenizer.decoder == "inherit" and not extended:
+        rules = replace(rules, decoder=fitted_decoder(rules.decoder, start.settings))
     return rules
+
+
+def _kept_rules(name: str, section: TokenizerConfig, given: TextRules) -> TextRules:
+    """The extended tokenizer's rules. The section may replace only what makes no words."""
+    old = read_extended(name).rules
+    outer = {"post_processor", "decoder"}
+    is_given = section.model_dump(exclude=outer) != TokenizerConfig().model_dump(exclude=outer)
+    if is_given and given.digest != replace(old, special_tokens=()).digest:
+        raise UserError(
+            "trainer.extend keeps the text rules of the old tokenizer, and the tokenizer section "
+            "gives others. Remove that section."
+        )
+    replaced = [kind for kind in outer if getattr(section, kind) != "inherit"]
+    return replace(old, **{kind: getattr(given, kind) for kind in replaced})
 
 
 def train_model(
@@ -125,7 +136,7 @@ def merge_options(
         prefix=start.settings.get("continuing_subword_prefix") or "",
         suffix=start.settings.get("end_of_word_suffix") or "",
         min_frequency=trainer.min_frequency,
-        max_token_length=trainer.max_token_length,
+        max_token_length=trainer.max_token_length if isinstance(trainer, BpeConfig) else None,
         workers=workers,
     )
 

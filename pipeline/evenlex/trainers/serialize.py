@@ -12,8 +12,6 @@ from tokenizers import AddedToken
 
 from evenlex.config.trainer import VocabularyConfig
 from evenlex.kernels.columns import int64_column, optional_column, string_column
-from evenlex.text.components import members
-from evenlex.text.presets import Component
 from evenlex.text.rules import MATCH_FLAGS, TextRules
 from evenlex.trainers.model import Merges, Model
 from evenlex.trainers.start import CUSTOMARY_ROLES, start_of
@@ -34,7 +32,7 @@ def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -
         "normalizer": rules.normalizer,
         "pre_tokenizer": rules.pre_tokenizer,
         "post_processor": with_ids(rules.post_processor, ids),
-        "decoder": _decoder(rules, settings),
+        "decoder": rules.decoder,
         "model": model_section(model, ids, settings),
     }
     files = {
@@ -71,41 +69,6 @@ def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dic
         {"id": ids[token.content]} | {key: getattr(token, key) for key in keys}
         for token in sorted(tokens, key=lambda token: ids[token.content])
     ]
-
-
-def _decoder(rules: TextRules, settings: dict[str, Any]) -> Component | None:
-    """The rules' decoder, made to undo what the model adds as well: affixes and byte tokens."""
-    prefix, suffix = settings.get("continuing_subword_prefix"), settings.get("end_of_word_suffix")
-    steps = members("decoder", rules.decoder)
-    if suffix:  # which tells where words end; WordPiece would put spaces inside them as well
-        steps = [step for step in steps if step["type"] != "WordPiece"]
-    kinds = {step["type"] for step in steps}
-    # Bytes and Metaspace keep spaces in the tokens. Elsewhere only affixes tell where they were.
-    keeps_spaces = bool(kinds & {"ByteLevel", "Metaspace"})
-    first: list[Component] = []
-    if settings.get("byte_fallback") and "ByteFallback" not in kinds:
-        first.append({"type": "ByteFallback"})
-    if prefix and "WordPiece" not in kinds:
-        joining = {"type": "WordPiece", "prefix": prefix, "cleanup": False}
-        first.append(_removal(rf"\A{_literal(prefix)}(?=.)") if keeps_spaces or suffix else joining)
-    if suffix and "BPEDecoder" not in kinds:
-        parting = {"type": "BPEDecoder", "suffix": suffix}
-        first.append(_removal(rf"{_literal(suffix)}\z") if keeps_spaces else parting)
-    steps = first + [
-        step | {"prefix": prefix} if prefix and step["type"] == "WordPiece" else step
-        for step in steps
-    ]
-    if steps == members("decoder", rules.decoder):
-        return rules.decoder
-    return steps[0] if len(steps) == 1 else {"type": "Sequence", "decoders": steps}
-
-
-def _removal(pattern: str) -> Component:
-    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": ""}
-
-
-def _literal(text: str) -> str:
-    return "".join(rf"\x{{{ord(character):X}}}" for character in text)
 
 
 def _transformers_config(

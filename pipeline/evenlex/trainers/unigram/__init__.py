@@ -1,5 +1,6 @@
 """The unigram language model of SentencePiece, trained with the formulas of `tokenizers`."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -49,29 +50,35 @@ def _learn(
     """About a tenth more pieces than `size`, the most useful first, with their scores."""
     characters = list(frequency)
     codes = list(map(ALPHABET.index if byte_level else ord, characters))
-    target = size * 11 // 10
     most = max(max(SEEDS, 2 * size) - len(codes), size)
-    rounds = max(0, math.ceil(math.log(target / most, options.shrinking_factor))) + 1
-    with (
-        ThreadPoolExecutor(workers) as pool,
-        progress.stage("Unigram", rounds, "rounds") as advance,
-    ):
+    with ThreadPoolExecutor(workers) as pool, progress.stage("Unigram", 100, "percent") as advance:
         words = spell_words(table, codes, byte_level, pool)
         seeds, weights = find_seeds(words.text, len(codes), options.max_piece_length, most, pool)
         counts = np.array(list(frequency.values()))
         estimate = Estimate(Lattice(words, seeds, pool), seeds, counts, weights, pool)
-        while True:
-            for _ in range(options.n_sub_iterations):
-                estimate.maximise()
-            advance(1)
-            entries = len(estimate.pieces) + 1  # as `tokenizers` counts: with an unknown token
-            if entries <= target or not estimate.has_substrings:
-                break
-            estimate.prune(max(target, int(entries * options.shrinking_factor)) - 1)
+        _narrow(estimate, size * 11 // 10, options, advance)
     starts, lengths = seeds.example[estimate.pieces], seeds.length[estimate.pieces]
     spellings = (words.text[at : at + n].tolist() for at, n in zip(starts, lengths, strict=True))
     pieces = ("".join(characters[symbol - 1] for symbol in symbols) for symbols in spellings)
     return dict(zip(pieces, estimate.scores.tolist(), strict=True))
+
+
+def _narrow(
+    estimate: Estimate, target: int, options: UnigramConfig, advance: progress.Advance
+) -> None:
+    """Sizes count an unknown token besides the pieces, as `tokenizers` does."""
+    percent = 0
+    for rounds in itertools.count(1):
+        for _ in range(options.n_sub_iterations):
+            estimate.maximise()
+        entries = len(estimate.pieces) + 1
+        if entries <= target or not estimate.has_substrings:
+            break
+        to_come = math.ceil(math.log(target / entries, options.shrinking_factor))
+        before, percent = percent, max(percent, 100 * rounds // (rounds + to_come))
+        advance(percent - before)
+        estimate.prune(max(target, int(entries * options.shrinking_factor)) - 1)
+    advance(100 - percent)
 
 
 def _vocabulary(learned: dict[str, float], start: Start, alphabet: list[str], size: int) -> Model:
