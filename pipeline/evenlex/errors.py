@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(ValueError):
-    """A mistake the user can mend. The message names the cause and the fix; the CLI exits with 2."""
+    """A mistake the user can mend. Its message names the cause and the fix. The CLI exits 2."""
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -5,12 +5,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from merging.twins import count_pairs, pairs, spelled, table
 from tokenizers import models
 
 from evenlex.trainers.bpe import train_bpe
 from evenlex.trainers.options import MergeOptions, ParityOptions
 from evenlex.trainers.parity import train_parity
+from merging.twins import count_pairs, pairs, spelled, table
 
 OPTIONS = MergeOptions(vocab_size=1200)
 
@@ -108,7 +108,7 @@ def test_a_mislabelled_corpus_is_named_and_drains_nobody():
 
 
 def test_a_language_at_the_floor_of_the_split_is_told_so():
-    letters = Counter({letter: 1000 for letter in "αβγδεζηθικλμ"})
+    letters = Counter(dict.fromkeys("αβγδεζηθικλμ", 1000))
     [warning] = balanced(dev=DEV | {"tiny": letters}).warnings
     assert "split pattern" in warning
 

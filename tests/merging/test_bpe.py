@@ -5,6 +5,14 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import pre_tokenizers, trainers
+
+from evenlex import UserError
+from evenlex.text.bytelevel import ALPHABET
+from evenlex.trainers import engine
+from evenlex.trainers import pairs as pair_index
+from evenlex.trainers.bpe import train_bpe
+from evenlex.trainers.options import MergeOptions
 from merging.twins import (
     documents,
     pairs,
@@ -14,14 +22,6 @@ from merging.twins import (
     tables,
     tokens_and_merges,
 )
-from tokenizers import pre_tokenizers, trainers
-
-from evenlex import UserError
-from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers import engine
-from evenlex.trainers import pairs as pair_index
-from evenlex.trainers.bpe import train_bpe
-from evenlex.trainers.options import MergeOptions
 
 
 def word_counts(alphabet):

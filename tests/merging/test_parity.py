@@ -1,6 +1,11 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import trainers
+
+from evenlex import UserError
+from evenlex.trainers.options import MergeOptions, ParityOptions
+from evenlex.trainers.parity import train_parity
 from merging.twins import (
     documents,
     pairs,
@@ -10,11 +15,6 @@ from merging.twins import (
     tables,
     tokens_and_merges,
 )
-from tokenizers import trainers
-
-from evenlex import UserError
-from evenlex.trainers.options import MergeOptions, ParityOptions
-from evenlex.trainers.parity import train_parity
 
 WORDS = st.dictionaries(
     st.text("aabcdé語", min_size=1, max_size=10), st.integers(1, 5), min_size=1, max_size=15

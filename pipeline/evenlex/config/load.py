@@ -37,14 +37,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-for _name, _pattern in {
+for _kind, _pattern in {
     "null": "~|null|Null|NULL|",
     "bool": "true|True|TRUE|false|False|FALSE",
     "int": "-?(0|[1-9][0-9]{0,30})",
     "float": r"-?[0-9]+\.[0-9]+",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"({_pattern})$"), None)
 
 
 def load_config(source: ConfigLike, overrides: Sequence[str] = ()) -> Config:

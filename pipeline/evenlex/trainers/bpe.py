@@ -76,7 +76,7 @@ class Training:
         return Engine(words, self._vocabulary(), self.options, self.wanted)
 
     def model(self, engine: Engine, languages: Sequence[str | None], unowned: int = 0) -> Model:
-        """The result. `languages` names whom merges were chosen for, but for the first `unowned`."""
+        """The result. Merges after the first `unowned` are credited to `languages`."""
         tokens, log, base = engine.tokens(), engine.merges(), self._base
         owners = [languages[i] for i in log["language"][unowned:].tolist()]
         merges = Merges(
@@ -96,7 +96,7 @@ class Training:
 
 
 def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
-    """Merge the most frequent pair of all the text, again and again. `base` is kept and extended."""
+    """Merge the most frequent pair of all the text, again and again, extending `base`."""
     training = Training(corpus, {}, options, base)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()

@@ -43,10 +43,9 @@ def _spell_text(
     if byte_level and not premerge and (forms == forms[:, :1]).all() and VANISHES not in forms:
         symbols, bounds, ids = text, offsets, forms[:, 0].copy()  # the bytes will do as they are
     else:
-        symbols, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
-        spell(text, offsets, byte_level, alphabet.spelling, symbols, bounds)
-        if premerge:
-            symbols, bounds = premerge(symbols, bounds)
+        spelled, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
+        spell(text, offsets, byte_level, alphabet.spelling, spelled, bounds)
+        symbols, bounds = premerge(spelled, bounds) if premerge else (spelled, bounds)
         ids = np.arange(len(alphabet.ids) + 1, dtype=np.int32)
     counts = int64s(table["count"])
     run_counts, run_words = np.unique(counts, return_counts=True)

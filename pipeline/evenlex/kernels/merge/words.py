@@ -17,7 +17,7 @@ BLOCK_BITS = 9
 BATCH = 32  # positions that are sifted, then rewritten while their cells are in the cache
 AHEAD = 48  # how many positions before their turn cells are prefetched
 
-# Consecutive words of one text with one count. Pairs are ranked by `weight`, which is 0 in dev text.
+# Consecutive words of one text with one count. `weight` ranks pairs, and is 0 in dev text.
 RUN = record("end", "count", "weight", "text")
 # One language's training or dev words. `length` is its count-weighted number of tokens, and
 # `language` the one whose need that length measures, or -1.
