@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -105,6 +106,13 @@ def test_shares_are_the_languages_that_merges_were_chosen_for(run):
     shares = vocabulary.shares(owned, list(LANGUAGES))
     assert {share.language: share.tokens for share in shares} == Counter(run.merges["language"])
     assert np.sum([share.timeline for share in shares], axis=0) == pytest.approx(1)
+
+
+def test_a_group_gets_its_members_merges(config, tmp_path):
+    trainer = config["trainer"] | {"groups": {"latin": ["aaa_Latn", "bbb_Latn"]}}
+    page = evenlex.train(config | {"output": tmp_path, "trainer": trainer}).files["report.html"]
+    shares = page.decode().partition('id="shares"')[2].partition("</section>")[0]
+    assert set(re.findall("<bdi>(.*?)</bdi>", shares)) == {"latin", *LANGUAGES[2:]}
 
 
 def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():

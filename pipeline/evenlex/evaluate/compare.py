@@ -48,7 +48,7 @@ def compare(
 
     With `auto`, cost is per line if the text is parallel, and otherwise per byte.
     """
-    source, workers = validated(Source, text), workers or cores()
+    source, workers = validated(Source, text, "The text"), workers or cores()
     if source.count_column:
         raise UserError("Evaluation needs text, not word counts. Remove count_column.")
     if not isinstance(models, Mapping):

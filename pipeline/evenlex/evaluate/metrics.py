@@ -138,8 +138,9 @@ def evaluation(
         for name in sorted(tallies)
     }
     reference = costs.get(english(costs) or "")
+    overall = figures(Tally.total(list(tallies.values())))
     worst = max(costs, key=costs.__getitem__)
-    return Evaluation(  # type: ignore[typeddict-item]  # mypy fears `figures` has optional keys
+    return Evaluation(
         format_version=FORMAT_VERSION,
         held_out=held_out,
         cost_unit=unit,
@@ -148,7 +149,7 @@ def evaluation(
         worst_cost=_rounded(costs[worst]),
         worst_language=worst,
         gini=_rounded(gini(list(costs.values()))),
-        **figures(Tally.total(list(tallies.values()))),
+        **overall,  # type: ignore[typeddict-item]  # it might hold the optional keys too
         languages={
             name: LanguageMetrics(
                 cost=_rounded(cost),

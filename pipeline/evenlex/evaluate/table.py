@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from evenlex.errors import listing
 from evenlex.evaluate.metrics import Evaluation
+
+MOST_UNKNOWN = 0.01
 
 
 def format_cost(cost: float) -> str:
@@ -56,6 +59,19 @@ def basis(result: Evaluation) -> str:
     }[result["held_out"]]
 
 
+def caveats(results: Mapping[str, Evaluation]) -> list[str]:
+    """A tokenizer that cannot spell a language looks cheap in it."""
+    found = []
+    for name, result in results.items():
+        rates = {key: figures["unknown_rate"] for key, figures in result["languages"].items()}
+        if lossy := [key for key, rate in rates.items() if rate > MOST_UNKNOWN]:
+            found.append(
+                f"{name} loses text, so its costs look better than they are: up to "
+                f"{max(rates.values()):.0%} of its tokens are the unknown one in {listing(lossy)}."
+            )
+    return found
+
+
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """A plain table. The first `left` columns are aligned to the left, the rest to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -77,7 +93,7 @@ def comparison(results: Mapping[str, Evaluation]) -> str:
         rows.append([language, *map(format_cost, costs)])
     rows.append([""] * len(rows[0]))
     rows += [[column.title, *map(column.show, results.values())] for column in SUMMARY_COLUMNS]
-    return f"{aligned(rows)}\n\n{basis(first)}"
+    return _annotated(rows, results)
 
 
 def ranking(results: Mapping[str, Evaluation]) -> str:
@@ -87,4 +103,8 @@ def ranking(results: Mapping[str, Evaluation]) -> str:
     rows += [
         [name, *(column.show(result) for column in columns)] for name, result in results.items()
     ]
-    return f"{aligned(rows)}\n\n{basis(next(iter(results.values())))}"
+    return _annotated(rows, results)
+
+
+def _annotated(rows: Sequence[Sequence[str]], results: Mapping[str, Evaluation]) -> str:
+    return "\n".join([aligned(rows), "", basis(next(iter(results.values()))), *caveats(results)])

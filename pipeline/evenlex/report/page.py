@@ -8,7 +8,7 @@ import jinja2
 
 from evenlex import __version__
 from evenlex.evaluate.metrics import Evaluation
-from evenlex.evaluate.table import LANGUAGE_COLUMNS, SUMMARY_COLUMNS, basis, format_cost
+from evenlex.evaluate.table import LANGUAGE_COLUMNS, SUMMARY_COLUMNS, basis, caveats, format_cost
 from evenlex.report import charts
 from evenlex.report.growth import Growth
 from evenlex.report.sentences import Piece
@@ -68,7 +68,8 @@ def _render(template: str, page: Page) -> str:
     column = list(colours).index(BASELINE) if BASELINE in colours else 0
     ranked = sorted(costs.items(), key=lambda item: -item[1][column])
     values = {"first": first, "ranked": ranked, "colours": colours, "unit": first["cost_unit"]}
-    return _environment().get_template(template).render(vars(page) | values)
+    warnings = [*page.warnings, *caveats(page.evaluations)]
+    return _environment().get_template(template).render(vars(page) | values, warnings=warnings)
 
 
 @functools.cache

@@ -73,18 +73,28 @@ def assess(
     grows = isinstance(own.config, BpeConfig) and all(len(tree.ids) for tree in trees.values())
     usage = table_usage(own.encoder, corpus)
     specials = {token.content for token in rules.special_tokens}
+    chosen = any(trees[name].languages)
     training = Training(
         settings=_settings(config),
         growth={key: growth(trees[key], tallies[key], UNIT) for key in trained if grows},
-        shares=vocabulary.shares(vocabulary.owners(usage, trees[name]), list(corpus)),
+        shares=vocabulary.shares(
+            vocabulary.owners(usage, trees[name]), _parties(own, corpus) if chosen else list(corpus)
+        ),
         has_merges=len(trees[name].ids) > 0,
-        chosen=any(trees[name].languages),
+        chosen=chosen,
         rarity=vocabulary.rarity(usage, own.model.tokens, trees[name], specials, rules.byte_level),
     )
     tokenizers = {key: Tokenizer.from_buffer(each.json) for key, each in trained.items()}
     title = f"{name}: {metrics['vocab_size']:,} tokens"
     examples = sentences(tokenizers, test)
     return metrics, Page(title, with_baseline(name, metrics), warnings, examples, training)
+
+
+def _parties(own: Trained, corpus: Tables) -> list[str]:
+    """What merges can be chosen for: groups, and the languages outside them."""
+    groups = getattr(own.config, "groups", {})
+    grouped = {name for group in groups.values() for name in group.languages}
+    return [*groups, *(name for name in corpus if name not in grouped)]
 
 
 def _baseline(own: Trained, rules: TextRules, corpus: Tables, workers: int) -> Trained:

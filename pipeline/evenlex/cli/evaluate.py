@@ -1,0 +1,48 @@
+"""`evenlex evaluate`."""
+
+import json
+from typing import Annotated, Literal
+
+import typer
+
+
+def evaluate(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="Runs, tokenizer files or Hub names.")
+    ],
+    text: Annotated[
+        str, typer.Option(metavar="PATTERN", help="The text, such as 'test/{language}.txt'.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write an HTML report there.")
+    ] = None,
+    cost: Annotated[
+        Literal["auto", "line", "byte"],
+        typer.Option(help="Count tokens per line or per byte; auto is per line on parallel text."),
+    ] = "auto",
+    text_column: Annotated[str, typer.Option(help="The column that holds the text.")] = "text",
+    language_column: Annotated[
+        str | None, typer.Option(help="The column that names each row's language.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="The default is all cores.")] = None,
+) -> None:
+    """Compare what any tokenizers cost in each language, and how evenly."""
+    from evenlex import progress, storage
+    from evenlex.evaluate.compare import compare
+    from evenlex.evaluate.table import comparison
+
+    source = {"path": text, "text_column": text_column, "language_column": language_column}
+    found = compare(models, source, cost, workers)
+    if as_json:
+        print(json.dumps(found.results, indent=1, ensure_ascii=False))
+    else:
+        print(comparison(found.results))
+    if report:
+        from evenlex.report.comparison import comparison_page
+
+        storage.write_bytes(report, comparison_page(found).html())
+        progress.note(f"Wrote {storage.redact(report)}")
+
+
+COMMANDS = [evaluate]

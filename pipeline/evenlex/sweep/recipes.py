@@ -1,0 +1,111 @@
+"""From `key=a,b,c` arguments to one checked config for each combination."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from evenlex import storage
+from evenlex.config.load import ConfigLike, load_config, read_settings
+from evenlex.config.parity import VARIANTS_OF, ParityBpeConfig
+from evenlex.config.run import Config, TrainerConfig
+from evenlex.errors import UserError
+
+MOST_RECIPES = 500
+LONGEST_FOLDER = 80
+
+_KEYS_OF_TYPE = {
+    get_args(section.model_fields["type"].annotation)[0]: set(section.model_fields)
+    for section in get_args(TrainerConfig)
+}
+
+
+def recipes(config: ConfigLike, choices: Sequence[str]) -> tuple[str, dict[str, Config]]:
+    """The sweep's output, and by name the configs, each with its own folder there."""
+    axes = dict(map(_axis, choices))
+    varied = [key for key, values in axes.items() if len(values) > 1]
+    if len(axes) < len(choices):
+        raise UserError("A key is given twice. Give its values together, as in key=a,b,c.")
+    if not varied or {"output", "counts"} & set(varied):
+        raise UserError(
+            "A sweep needs several values of a setting other than output and counts, "
+            "as in trainer.vocab_size=32000,64000."
+        )
+    if (count := math.prod(map(len, axes.values()))) > MOST_RECIPES:
+        raise UserError(f"That is {count:,} trainings. Split it into sweeps of {MOST_RECIPES}.")
+
+    base = read_settings(config)
+    combinations = [
+        dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())
+    ]
+    settings = [read_settings(base, [f"{k}={v}" for k, v in c.items()]) for c in combinations]
+    # A setting that suits only some of the types or variants is left out of the others.
+    suited = set().union(*map(_applicable, settings))
+    found, output = {}, ""
+    for combination, setting in zip(combinations, settings, strict=True):
+        dropped = suited - _applicable(setting)
+        if dropped:
+            trainer = {
+                key: value for key, value in setting["trainer"].items() if key not in dropped
+            }
+            setting = {**setting, "trainer": trainer}
+        name = " ".join(
+            f"{key.removeprefix('trainer.')}={combination[key]}"
+            for key in varied
+            if key.removeprefix("trainer.").split(".")[0] not in dropped
+        )
+        name = storage.redact(name)
+        recipe = _checked(setting, name)
+        output = recipe.output
+        places = {"output": storage.join(output, _folder(name)), "counts": recipe.counts_location}
+        found[name] = recipe.model_copy(update=places)
+    return output, found
+
+
+def _axis(choice: str) -> tuple[str, list[str]]:
+    """Commas part the values, except inside brackets and quotes."""
+    key, equals, text = choice.partition("=")
+    if not equals:
+        raise UserError(
+            f"{storage.redact(choice)!r} is not a choice. Write key.path=a,b,c with no spaces."
+        )
+    values, depth = [""], 0
+    for part in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (part in ("[", "{")) - (part in ("]", "}"))
+        if part == "," and depth == 0:
+            values.append("")
+        else:
+            values[-1] += part
+    return key.strip(), list(dict.fromkeys(value.strip() for value in values))
+
+
+def _applicable(settings: dict[str, Any]) -> set[str]:
+    """The trainer's keys that suit its type and variant. Validation refuses unknown ones."""
+    trainer = settings.get("trainer")
+    if not isinstance(trainer, dict):
+        return set()
+    keys = _KEYS_OF_TYPE.get(str(trainer.get("type", "bpe")), set(trainer))
+    variant = trainer.get("variant", ParityBpeConfig.model_fields["variant"].default)
+    return {key for key in trainer.keys() & keys if variant in VARIANTS_OF.get(key, [variant])}
+
+
+def _checked(settings: dict[str, Any], name: str) -> Config:
+    try:
+        config = load_config(settings)
+    except UserError as error:
+        raise UserError(f"With {name}: {error}") from None
+    if not (config.evaluate or getattr(config.trainer, "dev", None)):
+        raise UserError(
+            f"With {name} there is no text to compare on. Set `evaluate` to held-out parallel text."
+        )
+    return config
+
+
+def _folder(name: str) -> str:
+    """Readable, valid in any store, and different for different names."""
+    plain = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")
+    if len(plain) <= LONGEST_FOLDER and re.fullmatch(r"([\w.]+=[\w.]+ ?)+", name, re.ASCII):
+        return plain
+    return f"{plain[:LONGEST_FOLDER]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import evenlex
+from evenlex.cli import application
+from evenlex.sweep import sweep
+from evenlex.sweep.recipes import recipes
+from insight.invented import project
+
+CONFIG = {
+    "output": "out",
+    "corpus": "{language}.txt",
+    "trainer": {"type": "parity_bpe", "ratio": {"a": 1, "b": 1}},
+    "evaluate": "test/{language}.txt",
+}
+
+
+def test_ordinary_runs_from_one_count(tmp_path):
+    config = project(tmp_path)
+    found = sweep(config, ["trainer.vocab_size=400,500", "trainer.variant=base,window"])
+    runs = {name: evenlex.open_run(url) for name, url in found.runs.items()}
+    counted = [
+        any(not table["reused"] for table in run.manifest["tables"]) for run in runs.values()
+    ]
+    assert counted == [True, False, False, False]
+
+    alone = evenlex.train(
+        config, [f"output={tmp_path}/alone", "trainer.vocab_size=500", "trainer.variant=window"]
+    )
+    assert runs["vocab_size=500 variant=window"].files == alone.files
+    assert list(found.results) == [*runs, "Standard BPE, 400", "Standard BPE, 500"]
+    assert found.results["Standard BPE, 500"] == alone.metrics["baseline"]
+    assert json.loads((tmp_path / "run/sweep.json").read_text()) == found.results
+    page = Path(found.report).read_text()
+    assert all(f"<title>{name}: mean" in page for name in found.results)
+
+
+def test_the_command_on_dev_text_alone(tmp_path):
+    file = tmp_path / "config.yaml"
+    file.write_text(yaml.safe_dump(project(tmp_path) | {"evaluate": None}))
+    sizes = ",".join(str(size) for size in range(300, 370, 10))
+    done = CliRunner().invoke(application(), ["sweep", str(file), f"trainer.vocab_size={sizes}"])
+    assert done.stdout.count("vocab_size=") == 7
+    assert "not held out" in done.stdout
+    assert "not held out" in (tmp_path / "run/sweep.html").read_text()
+
+
+def test_values_may_hold_commas_and_folders_stay_apart():
+    choices = ["trainer.ratio={a: 1, b: 2},{a: 1, b: 3}", "trainer.special_tokens=['<,>'],['[,']"]
+    output, found = recipes(CONFIG, [*choices, "workers=1", "output=elsewhere"])
+    assert [
+        (c.trainer.ratio["b"], c.trainer.special_tokens[0].content) for c in found.values()
+    ] == [*((2, "<,>"), (2, "[,"), (3, "<,>"), (3, "[,"))]
+    assert len({config.output for config in found.values()}) == 4
+    assert {(c.counts, c.workers) for c in found.values()} == {("elsewhere/counts", 1)}
+    assert {str(Path(config.output).parent) for config in found.values()} == {output}
+
+
+def test_settings_apply_only_where_they_can():
+    choices = ["trainer.type=bpe,parity_bpe", "trainer.variant=base,window", "trainer.alpha=3,4"]
+    assert list(recipes(CONFIG, choices)[1]) == [
+        "type=bpe",
+        "type=parity_bpe variant=base",
+        "type=parity_bpe variant=window alpha=3",
+        "type=parity_bpe variant=window alpha=4",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        (["trainer.vocab_size=500,lots"], "With vocab_size=lots"),
+        (["trainer.vocab_sise=500,600"], "Did you mean vocab_size"),
+        (["trainer.alpha=3,4"], "does not apply to variant balanced"),
+        (["trainer.vocab_size=500"], "several values"),
+        (["output=a,b"], "several values"),
+        (["trainer.vocab_size=500,", "600"], "not a choice"),
+        (["workers=1,2", "workers=3"], "given twice"),
+        (["workers=1,2", "evaluate=null"], "no text to compare on"),
+        ([f"key{n}=1,2" for n in range(40)], "trainings"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(choices, message):
+    with pytest.raises(evenlex.UserError, match=message):
+        sweep(CONFIG, choices)
