@@ -1,6 +1,5 @@
-"""Time whole processes, and turn a corpus folder into the text files that every trainer can read."""
+"""Time whole processes, and turn a corpus folder into text files that every trainer can read."""
 
-import json
 import os
 import subprocess
 import tempfile
@@ -12,6 +11,9 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # peak resident memory
+
+    def __str__(self):
+        return f"{self.seconds:.{1 if self.seconds > 10 else 2}f} s, {self.gigabytes:.2f} GB"
 
 
 def measure(command, **options):
@@ -29,17 +31,9 @@ def measure(command, **options):
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)
 
 
-def record(results: Path, name: str, cost: Cost) -> dict[str, Cost]:
-    """Add a cost to a results file, so that slow peers need not run again, and return all of them."""
-    costs = json.loads(results.read_text()) if results.exists() else {}
-    costs[name] = cost
-    results.write_text(json.dumps(costs, indent=1))
-    return {name: Cost(*cost) for name, cost in costs.items()}
-
-
 def text_files(corpus: Path, folder: Path) -> list[Path]:
-    """`<language>.txt` files: the corpus's own, or written once from `<language>/*.parquet`."""
-    if own := sorted(corpus.glob("*.txt")):
+    """The corpus's own text files, or `<language>.txt` written once from its parquet files."""
+    if own := sorted(corpus.glob("*.txt")) or sorted(corpus.glob("*/*.txt")):
         return own
     if not folder.exists():
         import pyarrow.parquet as pq

@@ -8,6 +8,7 @@ Each peer is imported inside its function, so a process pays for that peer alone
 import argparse
 import os
 import shutil
+from itertools import islice
 from pathlib import Path
 
 
@@ -80,6 +81,30 @@ def tokenizers(job):
     reference(job, models.BPE(), split, trainers.BpeTrainer, initial_alphabet=split.alphabet())
 
 
+def from_iterator(job, train):
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    train(tokenizer, lines(*job.files))
+    tokenizer.save(str(job.output / "tokenizer.json"))
+
+
+def tokenizers_iterator(job):
+    from tokenizers.trainers import BpeTrainer
+
+    trainer = BpeTrainer(vocab_size=job.vocab_size, show_progress=False)
+    from_iterator(job, lambda tokenizer, texts: tokenizer.train_from_iterator(texts, trainer))
+
+
+def evenlex_iterator(job):
+    """Not a peer: the same program with the import changed."""
+    from evenlex.trainers import BpeTrainer
+
+    trainer = BpeTrainer(vocab_size=job.vocab_size, show_progress=False)
+    from_iterator(job, trainer.train_from_iterator)
+
+
 def tokenizers_parity(job):
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
@@ -117,6 +142,16 @@ def tokenizers_unigram(job):
     reference(job, models.Unigram(), split, trainers.UnigramTrainer, unk_token="[UNK]")
 
 
+def tokenizers_encode(job):
+    """Encode the files with the run that `train.py` keeps."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(job.output.with_name("kept") / "tokenizer.json"))
+    texts = (line.rstrip("\n") for line in lines(*job.files))
+    while batch := list(islice(texts, 10_000)):
+        tokenizer.encode_batch(batch, add_special_tokens=False)
+
+
 PEERS = {
     peer.__name__: peer
     for peer in (
@@ -126,10 +161,13 @@ PEERS = {
         sentencepiece,
         sentencepiece_unigram,
         tokenizers,
+        tokenizers_iterator,
+        evenlex_iterator,
         tokenizers_parity,
         tokenizers_wordpiece,
         tokenizers_wordlevel,
         tokenizers_unigram,
+        tokenizers_encode,
     )
 }
 

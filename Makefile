@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint docs peers
+
+demo: .venv/has-test  ## train the quickstart tokenizer
+	$(BIN)/evenlex train configs/quickstart.yaml --overwrite
+
+test: .venv/has-test  ## the quick tests
+	$(BIN)/pytest
+
+test-slow: .venv/has-dev  ## faults, browser, notebooks and other environments
+	$(BIN)/pytest -m slow
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/has-test  ## regenerate the config reference and its JSON Schema
+	$(BIN)/python docs/generate.py
+
+peers:  ## an environment with the other trainers, for benchmarks/
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/pip install gigabpe rustbpe sentencepiece tokenizers==0.23.3 cython setuptools wheel
+	.tools/peers/bin/pip install --no-build-isolation youtokentome
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/has-%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python --editable '.[$*]'
+	touch $@
