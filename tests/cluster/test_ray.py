@@ -204,7 +204,11 @@ def test_a_lost_node(nodes, bucket, stored, reference, s3_server, tmp_path):
     s3_server.refuse = lambda method, path: method == "PUT" and not release.wait(120)
     process = nodes.train(settings(bucket), tmp_path)
     wait_until(lambda: nodes.busy_workers(nodes.second))
+    [worker] = nodes.busy_workers(nodes.second)
+    worker.suspend()  # it would outlive its node for a moment, and finish
     nodes.cluster.remove_node(nodes.second, allow_graceful=False)
+    with suppress(psutil.NoSuchProcess):
+        worker.kill()
     release.set()
     try:
         assert "Trying it again" in finish(process)[1]

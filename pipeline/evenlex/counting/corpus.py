@@ -1,6 +1,7 @@
 """A config's corpus, from its shards to its stored tables and on to a trainer's input."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self, TypeVar
 
 from evenlex import progress, storage
@@ -12,7 +13,7 @@ from evenlex.counting.pieces import DamagedPiece, Tally
 from evenlex.counting.ray_engine import RayEngine, in_ray_environment
 from evenlex.counting.reduce import reduce_tables
 from evenlex.counting.tables import Feed, Table, commit, file_names, find_table, group_feeds
-from evenlex.counting.tasks import Backlog
+from evenlex.counting.tasks import Backlog, CountTask
 from evenlex.errors import UserError
 from evenlex.sources.languages import check_language_count
 from evenlex.sources.plan import plan_shards
@@ -117,12 +118,18 @@ class Corpus:
             progress.note(f"Resuming: {done:,} shards are already counted.")
         share = max(sum(backlog.nbytes for backlog in backlogs.values()) / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
+        # Under a budget, or if they turn out to be large, tables may not fit until they are thinned.
+        hold = engine is self._here and not self._config.trainer.memory
         tasks = [
-            t for backlog in backlogs.values() for t in backlog.tasks(share, self._rules, limit)
+            CountTask(folder, shards, receipt, self._rules, limit, hold)
+            for folder, backlog in backlogs.items()
+            for shards, receipt in backlog.ranges(share)
         ]
+        room = engine.task_memory // 2
         for task, result in engine.run("Counting", tasks):
             if isinstance(result, Table):
-                self.tables[task.folder] = result
+                room -= result.pieces[0].nbytes
+                self.tables[task.folder] = result if room > 0 else replace(result, held=None)
                 del backlogs[task.folder]
             else:
                 backlogs[task.folder].counted.add(result)
@@ -145,5 +152,7 @@ class Corpus:
         ]
         trainer, byte_level = self._config.trainer, self._rules.byte_level
         loaded = load_tables(sources, trainer, byte_level, self._engine, self._here)
+        self.tables = {folder: replace(table, held=None) for folder, table in self.tables.items()}
+        del sources
         machine.release_memory()
         return loaded

@@ -90,11 +90,14 @@ class ProfileTask(_PieceTask):
 class LoadTask(_PieceTask):
     thresholds: Mapping[str, int]
     totals: Mapping[str, int]  # as salts they part the sources, but depend on no name or order
+    held: Mapping[str, pa.Table] | None
 
     def run(self, advance: Advance) -> list[tuple[str, pa.Table]]:
+        groups = self.held.items() if self.held else read_piece(self.folder, self.piece)
         tables = [
             (name, sample(table, self.weight, self.thresholds[name], [name, self.totals[name]]))
-            for name, table in read_piece(self.folder, self.piece)
+            for name, table in groups
+            if len(table)
         ]
         advance(self.nbytes)
         return tables
@@ -170,7 +173,8 @@ def load_tables(
     for index, (table, weight) in enumerate(sources):
         own = {language: thresholds.get(language, 1) for language in table.languages}
         tasks += [
-            LoadTask(index, table.folder, p, weight, own, totals[index]) for p in table.pieces
+            LoadTask(index, table.folder, p, weight, own, totals[index], table.held)
+            for p in table.pieces
         ]
     parts: dict[str, dict[int, list[pa.Table]]] = defaultdict(lambda: defaultdict(list))
     reader = engine if thresholds else here

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from evenlex import progress, storage
 from evenlex.counting.engines import for_each_file
 from evenlex.counting.pieces import DamagedPiece, Piece, read_piece
@@ -47,6 +49,7 @@ class Table:
     folder: str
     pieces: list[Piece]
     languages: Figures
+    held: Mapping[str, pa.Table] | None = None  # its one piece, if this process still has that
 
 
 def group_feeds(shards: Sequence[Shard], rules_digest: str) -> list[Feed]:

@@ -42,6 +42,7 @@ class CountTask:
     receipt: str | None  # the file that marks it done; None if it covers the whole table
     rules: TextRules
     counter_bytes: int  # counters are written out when they grow beyond this
+    hold: bool  # whether to return a finished table's words too, which spares reading them back
 
     @cached_property
     def nbytes(self) -> int:
@@ -53,7 +54,9 @@ class CountTask:
             if last and not self.receipt and not counted.pieces:  # nothing is left to sum
                 counted.read.add(sizes(tables))
                 pieces = [write_piece(self.folder, tables, FINAL)]
-                return commit(Table(self.folder, pieces, counted.read))
+                return commit(
+                    Table(self.folder, pieces, counted.read, tables if self.hold else None)
+                )
             counted.pieces.append(write_piece(self.folder, tables, PARTIAL))
             tables.clear()
         if self.receipt:
@@ -117,8 +120,8 @@ class Backlog:
             self.counted.read.add(record["read"])
             self.done[start:stop] = [True] * (stop - start)
 
-    def tasks(self, share: float, rules: TextRules, counter_bytes: int) -> Iterator[CountTask]:
-        """Tasks for the shards not done, given each worker's share of all the text.
+    def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
+        """The shards and receipt of each task still to do, given a worker's share of all the text.
 
         A table counted by one task needs no reduce, so it is cut only if it would delay the end.
         """
@@ -134,4 +137,4 @@ class Backlog:
             if key is not None:
                 alone = stop - start == len(self.shards)
                 receipt = None if alone else f"{self.layout}-{start}-{stop}.receipt"
-                yield CountTask(self.folder, self.shards[start:stop], receipt, rules, counter_bytes)
+                yield self.shards[start:stop], receipt
