@@ -19,10 +19,10 @@ from evenlex.sources.languages import check_language_count
 from evenlex.sources.plan import plan_shards
 from evenlex.text.rules import TextRules
 
-# Shares of a task's memory. A counter doubles as it grows and is copied twice on its way out;
-# a sum holds its pieces as files, as Arrow, and in polars' hash table.
-COUNTER_SHARE = 1 / 4
-SUM_SHARE = 1 / 8
+# Shares of a task's memory. A sum takes about six times the bytes of its pieces, and
+# must have room for two of the pieces that full counters become.
+COUNTER_SHARE = 1 / 8
+SUM_SHARE = 1 / 7
 
 Result = TypeVar("Result")
 
@@ -118,7 +118,7 @@ class Corpus:
             progress.note(f"Resuming: {done:,} shards are already counted.")
         share = max(sum(backlog.nbytes for backlog in backlogs.values()) / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
-        # Under a budget, or if they turn out to be large, tables may not fit until they are thinned.
+        # Under a budget, or if they prove large, tables may not fit until they are thinned.
         hold = engine is self._here and not self._config.trainer.memory
         tasks = [
             CountTask(folder, shards, receipt, self._rules, limit, hold)

@@ -1,6 +1,5 @@
 """Engines run tasks and decide nothing about their results. This one uses threads."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -8,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from evenlex import progress, storage
 from evenlex.counting.budget import INTERPRETER_BYTES
-from evenlex.counting.machine import free_memory
+from evenlex.counting.machine import configure_libraries, free_memory
 
 LEAST_TASK_MEMORY = 128 * 10**6
 MOST_TASK_MEMORY = 2 * 10**9
@@ -78,7 +77,7 @@ class ThreadEngine:
         self._spare = spare
         self.workers = max(1, min(workers, spare // LEAST_TASK_MEMORY))
         self.task_memory = max(LEAST_TASK_MEMORY // 2, min(spare // self.workers, MOST_TASK_MEMORY))
-        os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
+        configure_libraries(workers)
 
     def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
         workers = max(1, min(self.workers, self._spare // max(memory, 1)))

@@ -1,6 +1,5 @@
 """What this process may use. It decides how work is cut up, and never what comes out."""
 
-import ctypes
 import math
 import os
 from pathlib import Path
@@ -29,8 +28,16 @@ def free_memory() -> int:
     return min([reach, *_cgroup("memory.max")])
 
 
+def configure_libraries(threads: int) -> None:
+    """Left alone, Arrow and polars keep what they free, and the next stage cannot use it.
+
+    polars reads its settings when it is imported, which only a reduce does.
+    """
+    pa.set_memory_pool(pa.system_memory_pool())
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
+    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+
+
 def release_memory() -> None:
-    """Hand freed memory back to the system: the next stage allocates from other pools."""
-    pa.default_memory_pool().release_unused()
-    if psutil.LINUX and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    """Hand freed memory back to the system. For this pool, that is glibc's `malloc_trim`."""
+    pa.system_memory_pool().release_unused()

@@ -3,6 +3,7 @@
 A name means the same bytes whoever wrote them, so tasks may be repeated and runs may overlap.
 """
 
+import io
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -20,7 +21,7 @@ from evenlex.kernels.columns import string_column
 
 FINAL = ".parquet"  # its words are in no other piece of the table
 PARTIAL = ".partial"  # still to be summed with others
-GROUP_ROWS = 2**21
+GROUP_ROWS = 2**20
 
 _LANGUAGE = pa.dictionary(pa.int32(), pa.large_string())
 _FILE_SCHEMA = SCHEMA.insert(0, pa.field("language", _LANGUAGE))
@@ -60,7 +61,7 @@ def sizes(tables: Mapping[str, pa.Table]) -> Tally:
 
 def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Piece:
     """Each row group holds one language, and the file's metadata lists which."""
-    sink, languages = pa.BufferOutputStream(), []
+    sink, languages = io.BytesIO(), []
     with pq.ParquetWriter(
         sink,
         _FILE_SCHEMA,
@@ -77,7 +78,7 @@ def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Pie
                 writer.write_table(rows, GROUP_ROWS)
                 languages.append(language)
         writer.add_key_value_metadata({"languages": json.dumps(languages)})
-    data = memoryview(sink.getvalue())
+    data = sink.getbuffer()
     piece = Piece(checksum(data) + suffix, len(data))
     write_file(storage.join(folder, piece.name), data)
     return piece

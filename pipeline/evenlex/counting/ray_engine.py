@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import evenlex
 from evenlex import progress, storage
 from evenlex.counting.engines import LEAST_TASK_MEMORY, MOST_TASK_MEMORY, T, Task, largest_first
-from evenlex.counting.machine import cores
+from evenlex.counting.machine import configure_libraries, cores
 from evenlex.counting.pieces import DamagedPiece
 from evenlex.errors import UserError
 
@@ -51,7 +51,7 @@ def _cluster_address() -> str | None:
 
 def _execute(task: Task, shared_folder: str | None) -> Any:
     """On a worker. Expected errors are returned, since Ray would wrap them in a traceback."""
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    configure_libraries(threads=1)
     storage.be_patient()  # the driver has reached the stores, so silence means an outage
     if shared_folder and not os.path.isdir(shared_folder):
         return UserError(
