@@ -1,5 +1,6 @@
 """The `evenlex` command. Commands parse, call and print; they import their work when they run."""
 
+import gc
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -24,8 +25,11 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
         application()(prog_name="evenlex")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or exit would search them all once more
