@@ -31,8 +31,9 @@ def word(language, concept):
     return "".join(draw.choices(syllables(language), k=1 + min(3, len(str(concept)) - 1)))
 
 
+@functools.cache
 def lines(language, count, topic):
-    """The same `topic` gives the same sentences in every language."""
+    """The same `topic` gives the same sentences in every language. Callers share the list."""
     draw = random.Random(topic)
     sentences = [
         draw.choices(CONCEPTS, cum_weights=ZIPF, k=draw.randint(3, 30)) for _ in range(count)

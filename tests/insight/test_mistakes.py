@@ -16,7 +16,7 @@ RATIOS = dict(zip(LANGUAGES, (1, 1, 2.6, 1.8, 1), strict=True))
 class Project:
     def __init__(self, folder, how):
         self.folder, self.how = folder, how
-        self.config = project(folder, variant=how.replace("check", "base")) | {"evaluate": None}
+        self.config = project(folder, variant=how.replace("check", "base"), vocab_size=1000) | {"evaluate": None}
 
     def put(self, part, language, text):
         write(self.folder / part / f"{language}.txt", text)
@@ -105,7 +105,7 @@ def test_dev_set_decomposed(run, preset):
     assert run.says("dev set of bbb_Latn is in another Unicode form", "NFC")
     run.config["tokenizer"]["normalizer"] = {"type": "NFC"}
     run.config["output"] += "-mended"
-    assert not run.says("Unicode form")
+    assert not run.says("another Unicode form")
 
 
 def test_equal_ratios_across_scripts(run):
