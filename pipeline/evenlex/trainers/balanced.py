@@ -18,7 +18,9 @@ from evenlex.trainers.options import ParityOptions
 from evenlex.trainers.parties import Parties
 from evenlex.trainers.weights import TRAININGS, Trial, excess, most_shares, search
 
-TEMPER = 0.6  # counts are raised to this power, which tames the words that one source repeats
+# Counts are raised to a power below 1, which tames the words that one source repeats. That pays
+# more the further training reaches into rare words: these are powers by merges per party.
+TEMPER = {300: 0.85, 2000: 0.6}
 TOTAL_WEIGHT = 2.0**56
 NOTABLE_COST = 1.15  # times the median
 NEAR_FLOOR = 0.75  # words per token
@@ -58,18 +60,19 @@ class _Bench:
         first, ratio = self._parties.scales(texts["length"])
         if weights is not None:
             shares = np.exp(weights) * texts["length"][judged] / first * ratio
-            runs["weight"] = _run_weights(runs, shares)
+            runs["weight"] = _run_weights(runs, shares, engine.wanted / len(shares))
         engine.run(Policy(take_turns(), audit=True), self._advance)
         self.model = self._training.model(engine, self._parties.names)
         self.lengths = texts["length"][judged]
         return self.lengths / first * ratio
 
 
-def _run_weights(runs: Records, shares: Floats) -> Int64s:
+def _run_weights(runs: Records, shares: Floats, merges_each: float) -> Int64s:
     """Whole numbers such that each party's corpus weighs its share, whatever its size."""
     is_corpus = runs["text"] < len(shares)
     text, cells = runs["text"][is_corpus], np.diff(runs["end"], prepend=1)[is_corpus]
-    tempered = _rounded(runs["count"][is_corpus] ** TEMPER)
+    power = np.interp(np.log1p(merges_each), np.log(list(TEMPER)), list(TEMPER.values()))
+    tempered = _rounded(runs["count"][is_corpus] ** power)
     scale = _rounded(TOTAL_WEIGHT * shares / shares.sum() / np.bincount(text, tempered * cells))
     weights = np.zeros(len(runs), np.int64)
     weights[is_corpus] = np.ceil(tempered * scale[text])
@@ -97,7 +100,7 @@ def _laggards(parties: Parties, trial: Trial, stalled: Bools, lengths: Int64s) -
         elif parties.on_dev[i]:
             cause = (
                 "Its corpus teaches little about its dev set: check that both are in this "
-                "language and one Unicode form, or add text."
+                "language and one Unicode form. If they are, add text or raise vocab_size."
             )
         else:
             cause = "Check its ratio."

@@ -24,7 +24,7 @@ class Trial(NamedTuple):
 
 def most_shares(parties: int) -> int:
     """The factor by which a weight may lie above or below even, unless protection needs more."""
-    return min(8, max(2, parties // 3))
+    return min(8, max(3, parties // 2 + 1))
 
 
 def search(train: Callable[[Floats], Floats], limits: Floats) -> tuple[Trial, Bools]:
