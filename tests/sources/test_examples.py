@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from servers.hub import card
-from sources.corpora import encoded, save
 
 import evenlex
 from evenlex.cli.init import STARTER, init
 from evenlex.errors import UserError
+from servers.hub import card
+from sources.corpora import encoded, save
 
 REPOSITORY = Path(__file__).parents[2]
 SMALL = ["trainer.vocab_size=600", "engine=local"]
@@ -69,7 +69,9 @@ def test_fineweb2_with_flores(hub):
         files[f"data/{x}/train/000_00000.parquet"] = encoded("a.parquet", columns)
     hub.publish("datasets/HuggingFaceFW/fineweb-2", files)
     english = {
-        "README.md": card({"default": {"train": "data/*/*"}, "sample-10BT": {"train": "sample/10BT/*"}}),
+        "README.md": card(
+            {"default": {"train": "data/*/*"}, "sample-10BT": {"train": "sample/10BT/*"}}
+        ),
         "sample/10BT/000_00000.parquet": encoded("a.parquet", sample("corpus", "eng_Latn")),
     }
     hub.publish("datasets/HuggingFaceFW/fineweb", english)

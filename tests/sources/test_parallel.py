@@ -59,7 +59,7 @@ def test_misalignment_is_refused(english, content, message):
 
 def test_join_on_id():
     save("dev/en.parquet", {"id": [10, 2, 1], "text": ["three", "two", "one"]})
-    save("dev/de.jsonl", {"id": ["2", 10, 1], "text": [" zwei ", "drei", "eins"]})
+    save("dev/de.jsonl", {"id": ["2", 10.0, 1], "text": [" zwei ", "drei", "eins"]})
     assert parallel() == EXPECTED
     save("dev/de.jsonl", {"id": [1, 2, 11], "text": EXPECTED["de"]})
     with pytest.raises(NotParallel, match="en has no text for id 11, which de has"):

@@ -130,7 +130,8 @@ def _by_id(text: _Text) -> dict[tuple[int, str, int], str]:
     """Keys sort as numbers do. An id that recurs, as in a second file, is told apart by turn."""
     turns: Counter[str] = Counter()
     lines = {}
-    for id, line in zip(map(str, text.ids), text.lines, strict=True):
+    ids = (str(id).removesuffix(".0") for id in text.ids)  # as pandas writes whole numbers
+    for id, line in zip(ids, text.lines, strict=True):
         turns[id] += 1
         if line:
             lines[len(id), id, turns[id]] = line

@@ -149,7 +149,7 @@ def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
         data = data[: len(rest) + max(count, 1)]
         if at_start:
             data, at_start = _without_mark(data, shard), False
-        lines, rest = _whole_lines(data)
+        lines, rest = _whole_lines(data, max(len(rest) - 1, 0))
         if len(lines):
             yield lines
         size = min(fetch_size(shard), 2 * size) if count == room else size
@@ -166,18 +166,14 @@ def _without_mark(data: Bytes, shard: Shard) -> Bytes:
     return data[3:] if start.startswith(codecs.BOM_UTF8) else data
 
 
-def _whole_lines(data: Bytes) -> tuple[pa.Array, Bytes]:
-    """The lines that end in `data`, and the bytes after them."""
-    controls = np.flatnonzero(data <= CR)
-    codes = data[controls]
+def _whole_lines(data: Bytes, searched: int) -> tuple[pa.Array, Bytes]:
+    """The lines that end in `data`, and the bytes after them. None ends before `searched`."""
     # A CR in the last place waits for the next read, which may begin with its LF.
-    returns = controls[(codes == CR) & (controls < len(data) - 1)]
+    returns = searched + np.flatnonzero(data[searched:-1] == CR)
     if len(returns):
         paired = data[returns + 1] == LF
         data[returns[~paired]] = LF
         data = np.delete(data, returns[paired])
-        ends = np.flatnonzero(data == LF)
-    else:
-        ends = controls[codes == LF]
-    offsets = np.concatenate((np.zeros(1, np.int64), ends + 1))
+    ends = np.flatnonzero(data[searched:] == LF) + (searched + 1)
+    offsets = np.concatenate((np.zeros(1, np.int64), ends))
     return strings(data, offsets), data[offsets[-1] :]
