@@ -75,7 +75,7 @@ def test_files_as_people_save_them_give_one_model(train):
         ("abc", {"bos_id": 0}, "pad_id and bos_id are both 0"),
         ("abc", {"name": "model"}, "would replace the text"),
         (" \n\n", {}, "no words"),
-        (b"ok\n\xff\n", {}, "line 2"),
+        (b"ok\n\xff\n", {}, "line 2.*iconv"),
     ],
 )
 def test_bad_training_is_refused(train, tmp_path, text, options, message):

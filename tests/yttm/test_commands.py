@@ -112,10 +112,11 @@ def test_bad_input_is_named(run, monkeypatch, command, text, message):
         (None, "no tokenizer at"),
     ],
 )
-def test_a_file_that_is_no_model_is_named(run, tmp_path, content, message):
+def test_a_file_that_is_no_model_is_named(run, tmp_path, monkeypatch, content, message):
+    monkeypatch.chdir(tmp_path)
     if content is not None:
         (tmp_path / "model").write_bytes(content)
-    assert message in run("vocab", model=tmp_path / "model", status=2)
+    assert message in run("vocab", model="model", status=2)
 
 
 def start(model, *flags, stdout=subprocess.PIPE):

@@ -53,9 +53,8 @@ class WordModel:
         tokens, self.last_id = list(ids), max(ids.values(), default=-1)
         if self.kind == "BPE":
             self._merges = merge_table(merge_ids(model))
-            if not model.get(
-                "ignore_merges", False
-            ):  # only symbols are looked up, and a small trie is fast
+            if not model.get("ignore_merges"):
+                # Only single symbols are looked up, and a small trie stays in the CPU's cache.
                 tokens = [token for token in tokens if len(token) <= 1 + len(prefix + suffix)]
         byte_ids = np.full(256, ABSENT, np.int32)
         self._most_ids_per_point = 1

@@ -14,7 +14,7 @@ def export(
     name: str, format: str, folder: str, vocab_size: int | None = None, overwrite: bool = False
 ) -> list[str]:
     """Returns the files' URLs."""
-    tokenizer = load_tokenizer(name)
+    tokenizer = load_tokenizer(storage.absolute(name))
     if vocab_size is not None:
         tokenizer = cut(tokenizer, vocab_size)
     try:

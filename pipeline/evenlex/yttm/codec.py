@@ -23,6 +23,7 @@ from evenlex.outputs import load_tokenizer
 from evenlex.text.bytelevel import ALPHABET
 
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
+CONVERT = "Convert it to UTF-8 first, for example with iconv."
 
 _YOUTOKENTOME_MODEL = re.compile(rb"(\d+ \d+\r?\n){2}")
 
@@ -53,7 +54,7 @@ def threads(n_threads: int) -> int:
 
 def _load(model: str) -> Tokenizer:
     try:
-        return load_tokenizer(model)
+        return load_tokenizer(storage.absolute(model))  # a mistyped path is no name on the Hub
     except UserError:
         if storage.is_local(model) and storage.exists(model):
             with storage.open_file(model) as file:

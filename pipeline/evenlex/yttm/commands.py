@@ -10,7 +10,7 @@ from evenlex.encoding.models import saved_model
 from evenlex.encoding.rows import Rows, RowTable, append, byte_rows, concatenate
 from evenlex.kernels.arrays import Bytes, strings
 from evenlex.kernels.encode.rows import parse_numbers
-from evenlex.yttm.codec import BadRow, Codec, Options
+from evenlex.yttm.codec import CONVERT, BadRow, Codec, Options
 from evenlex.yttm.pipe import filter_lines, write
 
 NEWLINE = ord("\n")
@@ -66,7 +66,7 @@ def _sentences(data: bytes) -> pa.Array:
         try:
             data.decode()  # slower than Arrow, but says where
         except UnicodeDecodeError as error:
-            problem = "the text is not valid UTF-8. Convert it first, for example with iconv."
+            problem = f"the text is not valid UTF-8. {CONVERT}"
             raise BadRow(data.count(b"\n", 0, error.start), problem) from None
     return lines
 

@@ -19,7 +19,7 @@ from evenlex.text.rules import TextRules
 from evenlex.trainers.alphabet import count_characters, kept_characters
 from evenlex.trainers.bpe import train_bpe
 from evenlex.trainers.options import MergeOptions
-from evenlex.yttm.codec import SPECIALS, threads
+from evenlex.yttm.codec import CONVERT, SPECIALS, threads
 
 SPACE = "▁"
 
@@ -101,7 +101,11 @@ def _count(data: str, model: str, rules: TextRules, workers: int) -> tuple[pa.Ta
                 advance(len(text))
 
     with progress.stage("Counting", sum(shard.nbytes for shard in shards)) as advance:
-        words = count_documents(rules, batches(), workers)
+        try:
+            words = count_documents(rules, batches(), workers)
+        except UserError as error:  # its advice may be to change a config, and here is none
+            problem, advice, _ = str(error).partition("Give the source")
+            raise UserError(problem + (CONVERT if advice else "")) from None
     if len(words) == 0:
         raise UserError(f"{storage.redact(data)} holds no words. Give a file of text.")
     return words, characters
