@@ -35,13 +35,13 @@ class Counted(NamedTuple):
 def count_files(rules: TextRules, files: Files) -> Counted:
     shards = plan_shards(_sources(files))
     batches = (batch.documents for shard in shards for batch in read_shard(shard))
-    return _count(rules, batches, sum(shard.nbytes for shard in shards))
+    return _count(rules, batches, sum(shard.nbytes for shard in shards), cores())
 
 
 def count_dev_files(rules: TextRules, files: Files) -> Counted:
     """Unlike those of a corpus, the lines of a dev set carry no line end."""
     texts = [lines for source in _sources(files) for lines in read_parallel(source).values()]
-    return _count(rules, texts, None)
+    return _count(rules, texts, None, 1)
 
 
 def count_texts(rules: TextRules, texts: Texts) -> Counted:
@@ -50,7 +50,8 @@ def count_texts(rules: TextRules, texts: Texts) -> Counted:
             "Expected an iterator of texts, and got one string or path. Put a text in a list, or "
             "pass files to train(tokenizer, files)."
         )
-    return _count(rules, map(_documents, _batches(texts)), None)
+    # The iterator keeps a core busy itself.
+    return _count(rules, map(_documents, _batches(texts)), None, max(1, cores() - 1))
 
 
 def ready_counts(counts: WordCounts) -> pa.Table:
@@ -78,7 +79,7 @@ def _sources(files: Files) -> list[Source]:
     return [Source(path=os.fspath(path), format="text") for path in paths]
 
 
-def _count(rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None) -> Counted:
+def _count(rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None, workers: int) -> Counted:
     documents = 0
 
     def reported() -> Iterator[pa.Array]:
@@ -89,7 +90,7 @@ def _count(rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None) ->
             advance(text_bytes(batch))
 
     with progress.stage("Counting", nbytes) as advance:
-        return Counted(count_documents(rules, reported(), cores()), documents)
+        return Counted(count_documents(rules, reported(), workers), documents)
 
 
 def _batches(texts: Texts) -> Iterator[list[Any]]:
