@@ -32,7 +32,7 @@ def configured(trainer, tokenizer=None):
     settings = {
         "output": "out",
         "corpus": "text.txt",
-        "trainer": {"show_progress": False} | trainer,
+        "trainer": trainer,
     }
     return load_config(settings | {"tokenizer": tokenizer or {}})
 

@@ -143,6 +143,19 @@ def test_pieces_scores_and_cost_are_those_of_the_reference(options):
     assert cost[0] == pytest.approx(cost[1], rel=0.005)
 
 
+def test_rare_characters_are_pruned_as_in_the_reference():
+    """EM drops a character that larger pieces cover, and pruning then counts it as unknown."""
+    choice, letters = random.Random(0), [chr(0x4E00 + i) for i in range(300)]
+    weights = [1 / rank for rank in range(1, 301)]
+    stems = ["".join(choice.choices(letters, weights, k=choice.randint(2, 4))) for _ in range(600)]
+    texts = ["".join(choice.choices(stems, k=choice.randint(1, 3))) for _ in range(1500)]
+    ours, theirs = (
+        scores(train(texts, kind, vocab_size=400, unk_token="?"))
+        for kind in (UnigramTrainer, reference.UnigramTrainer)
+    )
+    assert ours.keys() == theirs.keys()
+
+
 def test_bytes_depend_on_neither_threads_nor_order_nor_blocks(monkeypatch):
     monkeypatch.setattr(unigram, "SEEDS", 700)
     trainer, texts = {"type": "unigram", "vocab_size": 200, "coverage": 0.99}, lines(600)

@@ -66,8 +66,7 @@ def train_model(
 ) -> Model:
     """Train as a config asks. `rules` are those of `text_rules`."""
     start = start_of(trainer, rules)
-    with progress.using(progress_style(trainer)):
-        model = train_from(start, trainer, rules.byte_level, corpus, dev, workers)
+    model = train_from(start, trainer, rules.byte_level, corpus, dev, workers)
     inherited = start.base.details if start.base else {}
     used = set(model.tokens) if trainer.pad_to_multiple_of > 1 else set()
     names = (name for i in itertools.count() if (name := f"<|padding_{i}|>") not in used)
@@ -120,10 +119,10 @@ def merge_options(
 ) -> MergeOptions:
     vocab_size, num_merges = trainer.vocab_size, trainer.num_merges
     if vocab_size is None and num_merges is None:
-        is_parity = isinstance(trainer, ParityBpeConfig)
-        vocab_size, num_merges = (
-            (None, DEFAULT_PARITY_MERGES) if is_parity else (DEFAULT_SIZE, None)
-        )
+        if isinstance(trainer, ParityBpeConfig):
+            num_merges = DEFAULT_PARITY_MERGES
+        else:
+            vocab_size = DEFAULT_SIZE
     return MergeOptions(
         vocab_size=vocab_size,
         num_merges=num_merges,

@@ -46,8 +46,11 @@ class Estimate:
         uses = self._lattice.uses(scores)
         characters = np.flatnonzero(self.pieces <= self._alphabet)
         used = np.flatnonzero((self.pieces > self._alphabet) & (uses[self.pieces] > 0))
-        parts, log_uses = self._alternatives(self.pieces[used], scores, uses).T
         own, total = uses[self.pieces[used]], uses.sum()
+        # The characters that are no pieces all count as one, the unknown token.
+        unknown = np.setdiff1d(np.arange(1, self._alphabet + 1), self.pieces[characters])
+        uses[unknown] = uses[unknown].sum()
+        parts, log_uses = self._alternatives(self.pieces[used], scores, uses).T
         # The total grows here by the number of pieces, as in `tokenizers` and SentencePiece. The
         # length of the split, which theory suggests, costs more tokens on held-out text.
         instead = log_uses - parts * np.log(total + own * len(self.pieces))
