@@ -79,7 +79,9 @@ def _sources(files: Files) -> list[Source]:
     return [Source(path=os.fspath(path), format="text") for path in paths]
 
 
-def _count(rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None, workers: int) -> Counted:
+def _count(
+    rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None, workers: int
+) -> Counted:
     documents = 0
 
     def reported() -> Iterator[pa.Array]:
