@@ -50,7 +50,7 @@ def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
 def _train(config: Config, overwrite: bool) -> Run:
     output, seconds = storage.absolute(config.output), dict[str, float]()
     with _timed(seconds, "plan"):
-        check_budget(config.trainer)
+        check_budget(config)
         rules = text_rules(config)
         corpus = Corpus(config, rules)
         _refuse_empty(corpus.empty_languages)

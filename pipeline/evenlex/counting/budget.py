@@ -11,15 +11,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from evenlex.config.run import TrainerConfig
+from evenlex.config.run import Config, TrainerConfig
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s
 from evenlex.progress import amount
 
 INTERPRETER_BYTES = 250 * 10**6  # Python, the libraries and the kernels
 LEAST_ROOM = 64 * 10**6
-BYTES_PER_TOKEN = 600
-BYTES_PER_ROW = 16  # a word's offset and count
+REPORT_BYTES = 200 * 10**6  # needed once training has given its own memory back
 MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
 THRESHOLDS = np.array([1, 2, 3, *(m << e for e in range(58) for m in (4, 5, 6, 7))], np.int64)
 
@@ -27,24 +26,31 @@ Size = TypeVar("Size", int, Int64s)
 
 
 class Footprint(NamedTuple):
-    """A trainer's memory, as measured: this much, and so much more for each symbol of a word."""
+    """A training process's peak memory in bytes, as measured, apart from the words' own text."""
 
     fixed: int
+    per_word: int
     per_symbol: int
 
     @classmethod
     def of(cls, trainer: TrainerConfig) -> "Footprint":
-        tokens = trainer.vocab_size or getattr(trainer, "num_merges", None) or 30_000
-        per_symbol = {"wordlevel": 2, "unigram": 24}.get(trainer.type, 14)
-        return cls(INTERPRETER_BYTES + BYTES_PER_TOKEN * tokens, per_symbol)
+        tokens = trainer.vocab_size or getattr(trainer, "num_merges", None) or 32_000
+        fixed, per_token, per_word, per_symbol = {
+            "bpe": (0, 600, 30, 14),
+            "wordpiece": (0, 600, 30, 14),
+            "parity_bpe": (100 * 10**6, 1400, 32, 16),
+            "unigram": (150 * 10**6, 600, 46, 30),
+            "wordlevel": (0, 600, 48, 0),
+        }[trainer.type]
+        return cls(INTERPRETER_BYTES + fixed + per_token * tokens, per_word, per_symbol)
 
-    def cost(self, words: Size | int, text_bytes: Size, symbols: Size) -> Size:
-        """Of distinct words with this many bytes and symbols in all. Each ends in one more."""
-        return text_bytes + BYTES_PER_ROW * words + self.per_symbol * (symbols + words)
+    def cost(self, words: int, text_bytes: Size, symbols: Size) -> Size:
+        """Of distinct words that have this many bytes and symbols in all."""
+        return text_bytes + self.per_word * words + self.per_symbol * symbols
 
     def room(self, memory: int) -> int:
         """What a budget leaves for words."""
-        return min(memory - self.fixed, MOST_SYMBOLS * self.per_symbol)
+        return min(memory - self.fixed, MOST_SYMBOLS * self.per_symbol or memory)
 
 
 def training_bytes(trainer: TrainerConfig, words: int, text_bytes: int, symbols: int) -> int:
@@ -53,11 +59,12 @@ def training_bytes(trainer: TrainerConfig, words: int, text_bytes: int, symbols:
     return footprint.fixed + footprint.cost(words, text_bytes, symbols)
 
 
-def check_budget(trainer: TrainerConfig) -> None:
-    least = Footprint.of(trainer).fixed + LEAST_ROOM
+def check_budget(config: Config) -> None:
+    trainer = config.trainer
+    least = Footprint.of(trainer).fixed + (REPORT_BYTES if config.evaluate else LEAST_ROOM)
     if trainer.memory and trainer.memory < least:
         raise UserError(
-            f"trainer.memory is {amount(trainer.memory)}, too little to train this vocabulary. "
+            f"trainer.memory is {amount(trainer.memory)}, too little for this run. "
             f"Set it to {math.ceil(least / 10**6)}MB or more."
         )
 

@@ -19,7 +19,7 @@ from evenlex.kernels.arrays import Int64s, int64s, string_buffers
 from evenlex.kernels.words import count_characters
 from evenlex.progress import Advance
 
-PIECE_COPIES = 4  # what a task holds, in multiples of the piece that it reads
+PIECE_COPIES = 6  # what a task holds and leaves behind, in multiples of the piece that it reads
 
 
 class Weighted(NamedTuple):

@@ -46,8 +46,8 @@ def summarize(run: Run) -> str:
     merges = f", {model['merges']:,} merges" if model["merges"] is not None else ""
     lines = [("Model", f"{kind}, {model['vocab_size']:,} tokens{merges}"), *_corpus_lines(manifest)]
     if thinning := manifest["thinning"]:
-        most = f"words seen fewer than {max(thinning.values()):,} times at most"
-        lines.append(("Thinned", f"{listing(thinning, 4)}: sampled {most}"))
+        highest = f"threshold up to {max(thinning.values()):,}"
+        lines.append(("Thinned", f"rare words sampled in {listing(thinning, 4)}; {highest}"))
     if metrics:
         text = "held-out text" if metrics["held_out"] else "dev text, which is not held out"
         lines.append(("Cost", f"{_cost(metrics)}; {metrics['cost_unit']} of {text}"))
