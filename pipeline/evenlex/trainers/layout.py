@@ -35,18 +35,18 @@ class _Text(NamedTuple):
 
 
 def _spell_text(
-    table: pa.Table, alphabet: Alphabet, byte_level: bool, premerge: Premerge | None
+    table: pa.Table, spelling: Int32s, identity: Int32s, byte_level: bool, premerge: Premerge | None
 ) -> _Text:
     text, offsets = string_buffers(table["word"])
-    forms = alphabet.spelling.reshape(-1, FORMS)
+    forms = spelling.reshape(-1, FORMS)
     symbols: Bytes | Int32s
     if byte_level and not premerge and (forms == forms[:, :1]).all() and VANISHES not in forms:
         symbols, bounds, ids = text, offsets, forms[:, 0].copy()  # the bytes will do as they are
     else:
         spelled, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
-        spell(text, offsets, byte_level, alphabet.spelling, spelled, bounds)
+        spell(text, offsets, byte_level, spelling, spelled, bounds)
         symbols, bounds = premerge(spelled, bounds) if premerge else (spelled, bounds)
-        ids = np.arange(len(alphabet.ids) + 1, dtype=np.int32)
+        ids = identity
     counts = int64s(table["count"])
     run_counts, run_words = np.unique(counts, return_counts=True)
     sizes = np.bincount(np.searchsorted(run_counts, counts), np.diff(bounds), len(run_counts))
@@ -60,10 +60,10 @@ def lay_out_words(
     premerge: Premerge | None = None,
 ) -> Words:
     """One text per table, all in ledger 0 and without weight."""
+    identity = np.arange(len(alphabet.ids) + 1, dtype=np.int32)
+    how = alphabet.spelling, identity, options.byte_level, premerge
     with ThreadPoolExecutor(options.workers) as pool:
-        spelled = list(
-            pool.map(lambda t: _spell_text(t, alphabet, options.byte_level, premerge), tables)
-        )
+        spelled = list(pool.map(lambda table: _spell_text(table, *how), tables))
         sizes = np.concatenate([text.run_symbols + text.run_words for text in spelled])
         runs = np.zeros(len(sizes), RUN)
         runs["end"] = 1 + np.cumsum(sizes)
