@@ -48,8 +48,8 @@ def review(
         contents.cut_at_marks(corpora),
     ]
     warnings = [warning for found in kinds for warning in condensed(found)]
-    if isinstance(trainer, ParityBpeConfig) and trainer.ratio and rules.byte_level:
-        warnings += contents.equal_ratios(corpora, trainer.ratio)
+    if isinstance(trainer, ParityBpeConfig) and rules.byte_level:
+        warnings += contents.equal_ratios(corpora, trainer)
     return warnings
 
 

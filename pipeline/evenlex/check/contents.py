@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from evenlex.check.labels import Profiles
 from evenlex.check.profiles import Profile
+from evenlex.config.parity import ParityBpeConfig
 from evenlex.counting.words import hashes
 from evenlex.kernels.arrays import int64s
 from evenlex.progress import amount
@@ -124,14 +126,18 @@ def _is_cut_at_marks(profile: Profile) -> bool:
     return sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words
 
 
-def equal_ratios(corpus: Profiles, ratio: Mapping[str, float]) -> list[str]:
+def equal_ratios(corpus: Profiles, trainer: ParityBpeConfig) -> list[str]:
     """Ratios count bytes, so equal ones are even only among scripts of equal width."""
+    ratio = trainer.ratio or {}
+    if len(ratio) < 2 or max(ratio.values()) > 1.05 * min(ratio.values()):
+        return []
+    members = (trainer.groups[key].languages if key in trainer.groups else [key] for key in ratio)
     widths = {
         name: sum(len(letter.encode()) * count for letter, count in letters.items()) / total
-        for name in ratio
+        for name in chain.from_iterable(members)
         if name in corpus and (total := (letters := corpus[name].letters).total())
     }
-    if not widths or max(ratio.values()) > 1.05 * min(ratio.values()):
+    if not widths:
         return []
     narrow, wide = min(widths, key=widths.__getitem__), max(widths, key=widths.__getitem__)
     if widths[wide] < 1.5 * widths[narrow]:

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import evenlex
+from assessment.invented import LANGUAGES, lines, project, write
 from evenlex.check.survey import survey
 from evenlex.config.load import load_config
-from insight.invented import LANGUAGES, lines, project, write
 
 RATIOS = dict(zip(LANGUAGES, (1, 1, 2.6, 1.8, 1), strict=True))
 
@@ -16,7 +16,9 @@ RATIOS = dict(zip(LANGUAGES, (1, 1, 2.6, 1.8, 1), strict=True))
 class Project:
     def __init__(self, folder, how):
         self.folder, self.how = folder, how
-        self.config = project(folder, variant=how.replace("check", "base"), vocab_size=1000) | {"evaluate": None}
+        self.config = project(folder, variant=how.replace("check", "base"), vocab_size=1000) | {
+            "evaluate": None
+        }
 
     def put(self, part, language, text):
         write(self.folder / part / f"{language}.txt", text)
@@ -111,6 +113,13 @@ def test_dev_set_decomposed(run, preset):
 def test_equal_ratios_across_scripts(run):
     run.use_ratios(dict.fromkeys(LANGUAGES, 1))
     assert run.says("ratios are equal", "ccc_Deva takes 3.0 bytes")
+
+
+def test_equal_ratios_across_groups(tmp_path):
+    run = Project(tmp_path, "base")
+    run.use_ratios({"west": 1, "east": 1})
+    run.config["trainer"]["groups"] = {"west": [*LANGUAGES[:2]], "east": [*LANGUAGES[2:]]}
+    assert run.says("ratios are equal")
 
 
 def test_neither_dev_sets_nor_ratios(run):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import evenlex
+from assessment.invented import LANGUAGES, array, lines, project, reference_tokenizer, write
 from evenlex.cli import application
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.compare import compare
 from evenlex.evaluate.measure import tally
 from evenlex.evaluate.metrics import english, gini
-from insight.invented import LANGUAGES, array, lines, project, reference_tokenizer, write
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import evenlex
+from assessment.invented import lines, project, write
 from evenlex.sweep import sweep
-from insight.invented import lines, project, write
 
 pytestmark = pytest.mark.slow
 

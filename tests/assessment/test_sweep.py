@@ -6,10 +6,10 @@ import yaml
 from typer.testing import CliRunner
 
 import evenlex
+from assessment.invented import project
 from evenlex.cli import application
 from evenlex.sweep import sweep
 from evenlex.sweep.recipes import recipes
-from insight.invented import project
 
 CONFIG = {
     "output": "out",

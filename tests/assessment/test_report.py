@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 import evenlex
+from assessment.invented import LANGUAGES, array, lines, project, write
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.measure import tally_texts
 from evenlex.evaluate.metrics import Usage, gini
@@ -19,7 +20,6 @@ from evenlex.report.charts import round_ticks
 from evenlex.report.growth import MergeTree, growth
 from evenlex.report.sentences import pieces
 from evenlex.trainers.model import Merges, Model
-from insight.invented import LANGUAGES, array, lines, project, write
 
 SECTIONS = {"cost", "growth", "shares", "rare", "sentences", "figures"}
 

@@ -6,11 +6,11 @@ import yaml
 from typer.testing import CliRunner
 
 import evenlex
+from assessment.invented import LANGUAGES, array, lines, project, write
 from evenlex.check.survey import survey
 from evenlex.cli import application
 from evenlex.config.load import load_config
 from evenlex.evaluate.alignment import misaligned
-from insight.invented import LANGUAGES, array, lines, project, write
 
 
 def test_the_command_maps_files_to_languages_and_writes_nothing(tmp_path, monkeypatch):
