@@ -43,5 +43,3 @@ def leaked(
                 "sample of its corpus, so it will look cheaper than it is. Remove them there."
             )
     return found
-
-

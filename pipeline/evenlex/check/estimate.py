@@ -11,8 +11,8 @@ from evenlex.counting import machine
 from evenlex.counting.budget import training_bytes
 from evenlex.progress import amount
 
-# Of one training, on one laptop core, for each megabyte of distinct words.
-SECONDS_PER_MEGABYTE = {"wordlevel": 0.02, "unigram": 1.0, "base": 0.1, "balanced": 0.5}
+# Training time for each megabyte of distinct words, as measured on two cores.
+SECONDS_PER_MEGABYTE = {"wordlevel": 0.01, "unigram": 0.25, "base": 0.1, "balanced": 0.25}
 USUAL_SECONDS_PER_MEGABYTE = 0.06
 
 

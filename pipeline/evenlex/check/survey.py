@@ -3,37 +3,35 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evenlex import storage
 from evenlex.check import condensed, copies, preflight, review
 from evenlex.check.estimate import Estimate, estimate
-from evenlex.kernels.columns import string_column
-from evenlex.text.rules import TextRules
-from evenlex.trainers.options import Tables
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import Sample, read_samples
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.run import Config
 from evenlex.config.source import Source
 from evenlex.counting import machine
-from evenlex.counting.budget import check_budget, training_bytes
+from evenlex.counting.budget import check_budget
 from evenlex.counting.parallel import parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
 from evenlex.evaluate.table import aligned
-from evenlex.kernels.arrays import int64s, string_buffers
+from evenlex.kernels.arrays import int64s
+from evenlex.kernels.columns import string_column
 from evenlex.progress import amount
 from evenlex.sources.files import whole_files
 from evenlex.text.counter import is_fast
+from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import text_rules
+from evenlex.trainers.options import Tables
+
 
 class Language(NamedTuple):
     files: list[str]
@@ -149,5 +147,3 @@ def _places(urls: list[str]) -> str:
     if len(names) > 1:
         return f"{names[0]} and {len(names) - 1:,} more"
     return names[0] if names else "-"
-
-
