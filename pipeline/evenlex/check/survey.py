@@ -71,7 +71,7 @@ class Survey:
 def survey(config: Config) -> Survey:
     """Refuses what `train` would refuse, and writes nothing."""
     trainer = config.trainer
-    check_budget(trainer)
+    check_budget(config)
     rules = text_rules(config)
     samples, tables, seconds = _counted_samples(config, rules)
     dev, test = parallel_text(config, list(samples))
