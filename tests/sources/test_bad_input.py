@@ -150,3 +150,9 @@ def test_settings(settings, message):
     with pytest.raises(ValidationError, match=message) as refusal:
         Source(**settings)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_pipe():
+    os.mkfifo("a.txt")
+    with pytest.raises(UserError, match="is a pipe"):
+        load("a.txt")

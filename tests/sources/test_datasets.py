@@ -5,6 +5,7 @@ import sys
 import pytest
 from datasets import Dataset, DatasetDict, load_dataset_builder
 
+import evenlex
 from evenlex.config.source import Source
 from evenlex.errors import UserError
 from servers.hub import card
@@ -126,6 +127,15 @@ def test_dataset_objects():
         plan(dataset=dataset.to_iterable_dataset())
 
 
+def test_a_dataset_object_trains_as_its_file_does():
+    def trained(source, output):
+        config = {"output": output, "corpus": [source], "trainer": {"vocab_size": 280}}
+        return evenlex.train(config).tokenizer.to_str()
+
+    assert trained(Dataset.from_dict({"text": DOCUMENTS}), "a") == trained(save("a.txt"), "b")
+
+
+@pytest.mark.slow
 def test_local_files_need_no_heavy_imports():
     save("d/en.txt")
     save("d/de.parquet")

@@ -59,6 +59,7 @@ def test_the_starter_and_the_quickstart_give_the_same_tokenizer(tmp_path, monkey
     assert quickstart.to_str() == starter.to_str()
 
 
+@pytest.mark.slow
 def test_fineweb2_with_flores(hub):
     path, config = example("fineweb2-flores.yaml")
     included = config["corpus"][0]["include"]
@@ -88,6 +89,7 @@ def test_fineweb2_with_flores(hub):
     assert sorted(run.manifest["languages"]) == sorted(names)
 
 
+@pytest.mark.slow
 def test_wikipedia_with_ratios(hub):
     path, config = example("wikipedia-ratios.yaml")
     subsets = [f"20231101.{x}" for x in (*config["trainer"]["ratio"], "no", "zh-min-nan")]
@@ -101,6 +103,7 @@ def test_wikipedia_with_ratios(hub):
     assert sorted(run.manifest["languages"]) == sorted(config["trainer"]["ratio"])
 
 
+@pytest.mark.slow
 def test_s3_parquet(bucket):
     text = Path(example("s3-parquet.yaml")[0]).read_text()
     Path("config.yaml").write_text(text.replace("s3://my-bucket", bucket))

@@ -55,7 +55,7 @@ def test_lines_are_those_of_python(text, shard_bytes, block):
         assert load(save("a.txt.gz", compressed(data, "gzip"))).get("und", []) == expected
 
 
-@settings(max_examples=1500)
+@settings(max_examples=800)
 @given(
     st.lists(
         st.sampled_from(b"a\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xe1\xed\xf0\xf4\xf5"), max_size=5

@@ -66,6 +66,13 @@ def test_join_on_id():
         parallel()
 
 
+def test_ids_that_contradict_the_order_of_a_text_file(english):
+    save("dev/de.jsonl", {"id": [1, 2, 3], "text": EXPECTED["de"]})
+    save("dev/fr.jsonl", {"id": [2, 1, 3], "text": ["deux", "un", "trois"]})
+    with pytest.raises(NotParallel, match="in another order"):
+        parallel()
+
+
 def test_one_file_with_a_language_column():
     text = ["two", "eins", "one", "drei", " zwei ", "three"]
     languages = ["en", "de", "en", "de", "de", "en"]

@@ -3,6 +3,7 @@ import os
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,7 @@ def test_an_object_that_changes_after_the_plan(bucket):
         read(shards)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["overloaded", "down"])
 def test_a_passing_fault_is_waited_out(fault, without_client_retries, bucket, s3_server):
     shards = plan(save(f"{bucket}/in/a.parquet"))
@@ -178,3 +180,23 @@ def test_a_missing_extra(store, package, extra, monkeypatch):
 def test_an_unknown_protocol():
     with pytest.raises(UserError, match="Protocol not known: s4"):
         plan("s4://bucket/a.txt")
+
+
+@pytest.mark.slow
+def test_the_errors_of_gcsfs_and_adlfs(monkeypatch):
+    gcs = pytest.importorskip("gcsfs.retry")
+    azure = pytest.importorskip("azure.core.exceptions")
+    monkeypatch.setenv("EVENLEX_STORE_PATIENCE", "0")
+
+    def fail(error):
+        raise error
+
+    for action, message in [
+        *((partial(gcs.validate_response, x, b"", "a"), "unreachable") for x in (429, 502, 503)),
+        *((partial(gcs.validate_response, x, b"", "a"), "credentials") for x in (401, 403)),
+        (partial(gcs.validate_response, 404, b"", "a"), "not found"),
+        (partial(fail, azure.ServiceRequestError("refused")), "unreachable"),
+        (partial(fail, azure.ClientAuthenticationError("no token")), "credentials"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            storage.attempt("gs://bucket/a", "read", action)

@@ -62,6 +62,7 @@ def read_parallel(source: Source, languages: Iterable[str] | None = None) -> dic
         sentences = _join_on_id(texts)
     else:
         sentences = _line_up(texts)
+        _check_id_order(texts)
     return {language: string_column(lines) for language, lines in sentences.items()}
 
 
@@ -111,6 +112,16 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
                 f"{usual:,}. Give every language the same sentences in the same order."
             )
     return {language: list(filter(None, text.lines)) for language, text in texts.items()}
+
+
+def _check_id_order(texts: dict[str, _Text]) -> None:
+    """Where only some languages have ids, position decides, and their ids must agree with it."""
+    orders = {tuple(_by_id(text)): text.files for text in texts.values() if text.has_ids}
+    if len(orders) > 1:
+        raise NotParallel(
+            f"The ids of {listing(orders.values(), 2)} differ or are in another order, and other "
+            "languages have none to join on. Give every language ids, or the same order."
+        )
 
 
 def _join_on_id(texts: dict[str, _Text]) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from evenlex.errors import UserError
 from evenlex.storage.file import File
 
 
@@ -15,6 +16,8 @@ def read(path: str) -> bytes:
 
 
 def open_file(path: str) -> BinaryIO:
+    if stat.S_ISFIFO(os.stat(path).st_mode):
+        raise UserError(f"{path} is a pipe, which cannot be read twice. Write it to a file first.")
     return open(path, "rb")
 
 

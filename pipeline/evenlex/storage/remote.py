@@ -41,8 +41,10 @@ def write(url: str, data: bytes | memoryview, exclusive: bool) -> None:
     try:
         filesystem.pipe_file(path, bytes(data), mode="create" if exclusive else "overwrite")
     except OSError as error:
-        if exclusive and http_status(error) in (409, 412):  # s3fs knows only AWS's wording
+        if exclusive and http_status(error) == 412:  # s3fs knows only AWS's wording of it
             raise FileExistsError(url) from None
+        if exclusive and http_status(error) == 409:  # S3 asks for a retry
+            raise ConnectionError("another write is under way") from None
         raise
 
 
