@@ -1,4 +1,4 @@
-"""Cutting sources into shards. Of the files, only indexes and first blocks are read."""
+"""Cutting sources into shards."""
 
 from collections.abc import Sequence
 from dataclasses import replace
