@@ -186,7 +186,7 @@ def test_thinning_on_workers_gives_the_same_bytes(nodes, tmp_path):
     write_corpus(tmp_path / "corpus", [("eng", 2), ("rus", 2)], lines=20_000)
     with open(tmp_path / "corpus/eng/long.txt", "w") as file:
         file.writelines(f"{number**12:x}\n" for number in range(10**6, 10**6 + 100_000))
-    trainer = {"vocab_size": 300, "memory": "330MB"}
+    trainer = {"vocab_size": 300, "memory": "480MB"}
     finish(nodes.train(settings(tmp_path, trainer=trainer), tmp_path))
     local = evenlex.train(settings(tmp_path, "local", trainer=trainer))
     assert local.manifest["thinning"]

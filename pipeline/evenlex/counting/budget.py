@@ -16,7 +16,7 @@ from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s
 from evenlex.progress import amount
 
-INTERPRETER_BYTES = 250 * 10**6  # Python, the libraries and the kernels
+INTERPRETER_BYTES = 400 * 10**6  # Python, the libraries, and on a first run the compiler
 LEAST_ROOM = 64 * 10**6
 REPORT_BYTES = 200 * 10**6  # needed once training has given its own memory back
 MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
