@@ -91,6 +91,15 @@ def test_bytes_equal_the_reference(alphabet):
     assert (model.tokens, pairs(model)) == tokens_and_merges(tokenizer)
 
 
+def test_pairs_with_many_positions_equal_the_reference():
+    counts = zipf_words(5, 40_000, "aaabbcde")
+    tokenizer = reference_tokenizer()
+    trainer = trainers.BpeTrainer(vocab_size=3000, show_progress=False)
+    tokenizer.train_from_iterator(documents(counts), trainer)
+    model = train(counts, vocab_size=3000)
+    assert (model.tokens, pairs(model)) == tokens_and_merges(tokenizer)
+
+
 @settings(max_examples=200)
 @given(
     counts=word_counts("##a_"), prefix=st.sampled_from(["#", "##"]), suffix=st.sampled_from("_ ")
