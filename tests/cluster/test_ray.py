@@ -101,6 +101,7 @@ class Nodes:
 @pytest.fixture(scope="module")
 def nodes(s3_server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_API_SERVER_ADDRESS", "http://127.0.0.1:9")
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
         nodes = Nodes(tmp_path_factory.mktemp("nodes"), s3_server.environment)

@@ -46,16 +46,16 @@ def test_what_cannot_be_shipped_is_refused(tmp_path, expected, monkeypatch):
         packed(tmp_path)
 
 
-def test_a_bundle_holds_every_local_input(tmp_path, expected, monkeypatch):
+def test_a_bundle_holds_every_local_input(tmp_path, expected, bucket, monkeypatch):
     monkeypatch.chdir(tmp_path)
     evenlex.train(settings(".", "old"))
     trainer = {"extend": "old", "num_merges": 20}
     at_home = evenlex.train(settings(".", trainer=trainer))
-    data = packed(".", output="memory://job/run", trainer=trainer)
+    data = packed(".", output=f"{bucket}/run", trainer=trainer)
     os.rename("corpus", "gone")
     os.rename("old", "gone too")
     config = unpacked(data, tmp_path, monkeypatch)
-    assert config.corpus[0].path.startswith("memory://job/run/counts/")
+    assert config.corpus[0].path.startswith(f"{bucket}/run/counts/")
     assert evenlex.train(config).files == at_home.files
 
 

@@ -97,7 +97,6 @@ class LoadTask(_PieceTask):
         tables = [
             (name, sample(table, self.weight, self.thresholds[name], [name, self.totals[name]]))
             for name, table in groups
-            if len(table)
         ]
         advance(self.nbytes)
         return tables
@@ -180,7 +179,8 @@ def load_tables(
     reader = engine if thresholds else here
     for task, results in reader.run("Loading", tasks, _task_memory(sources)):
         for language, rows in results:
-            parts[language][task.source].append(rows)
+            if len(rows):
+                parts[language][task.source].append(rows)
     tables = {}
     for language in sorted(parts):  # one table's pieces share no word; only sources need summing
         by_source = [pa.concat_tables(chunks) for chunks in parts.pop(language).values()]

@@ -6,6 +6,7 @@ import socket
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,10 @@ def _cluster_address() -> str | None:
     if address := os.environ.get("RAY_ADDRESS"):
         return None if address == "local" else address
     note = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir(), "ray/ray_current_cluster")
-    return note.read_text().strip() if note.exists() else None
+    with suppress(FileNotFoundError, UserError):  # the note outlives a cluster that has crashed
+        check_reachable(address := note.read_text().strip())
+        return address
+    return None
 
 
 def _execute(task: Task, shared_folder: str | None) -> Any:

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 from evenlex import progress, storage
 from evenlex.counting.ray_engine import PACKAGE, check_reachable
@@ -53,8 +52,8 @@ class JobServer:
 
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.WARNING)
-        # Ray lets the environment override the address that it is given.
-        with self._explained(), patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):
+        os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers the environment to an argument
+        with self._explained():
             self._client = JobSubmissionClient(address)
 
     @contextmanager
