@@ -32,13 +32,13 @@ def example(name):
     return str(path), yaml.safe_load(path.read_text())
 
 
-def test_the_sample_is_parallel_and_its_parts_are_distinct():
+def test_the_sample_is_lopsided_and_its_parts_are_distinct():
     languages = [file.stem for file in STARTER.glob("sample/corpus/*")]
     assert len(languages) >= 6 and len({name[-4:] for name in languages}) >= 4
-    everything = []
-    for part in ("corpus", "dev", "test"):
-        assert len({len(sample(part, language)) for language in languages}) == 1
-        everything += [line for language in languages for line in sample(part, language)]
+    lines = {part: [sample(part, name) for name in languages] for part in ("corpus", "dev", "test")}
+    assert len(set(map(len, lines["dev"]))) == len(set(map(len, lines["test"]))) == 1
+    assert 2 * len(sample("corpus", "eng_Latn")) > sum(map(len, lines["corpus"]))
+    everything = [line for part in lines.values() for text in part for line in text]
     assert len(set(everything)) == len(everything)
 
 
@@ -52,7 +52,11 @@ def test_init_overwrites_nothing():
 def test_the_starter_and_the_quickstart_give_the_same_tokenizer(tmp_path, monkeypatch):
     for _ in range(2):
         subprocess.run([sys.executable, "-m", "evenlex", "init"], check=True)
-    starter = evenlex.train("evenlex.yaml").tokenizer
+    run = evenlex.train("evenlex.yaml")
+    assert run.manifest["warnings"] == []
+    for figure in ("mean_cost", "worst_cost", "gini"):
+        assert run.metrics[figure] < run.metrics["baseline"][figure]
+    starter = run.tokenizer
     assert starter.get_vocab_size() == 1024
     monkeypatch.chdir(REPOSITORY)
     quickstart = evenlex.train("configs/quickstart.yaml", [f"output={tmp_path}/q"]).tokenizer
@@ -66,7 +70,7 @@ def test_fineweb2_with_flores(hub):
     subsets = [*included, "rus_Cyrl_removed", "und_Latn"]
     files = {"README.md": card({x: {"train": f"data/{x}/train/*"} for x in subsets})}
     for i, x in enumerate(subsets):
-        columns = {"text": stand_in("corpus", i), "language": [x[:3]] * 40}
+        columns = {"text": stand_in("corpus", i)[:40], "language": [x[:3]] * 40}
         files[f"data/{x}/train/000_00000.parquet"] = encoded("a.parquet", columns)
     hub.publish("datasets/HuggingFaceFW/fineweb-2", files)
     english = {
