@@ -97,3 +97,28 @@ def test_a_sample_fetches_little_more_than_it_keeps(extension, bucket, s3_server
     kept = size(read(plan(bucket, max_bytes="8MB"))["und"])
     assert kept > 7.6e6
     assert s3_server.bytes_sent - before < 1.7 * kept
+
+
+@pytest.mark.parametrize("extension", ["txt", "parquet", "arrow", "feather", "jsonl", "jsonl.gz"])
+def test_a_sample_is_the_same_wherever_the_files_lie(extension, tmp_path):
+    found = []
+    for folder in ("d", f"memory://{tmp_path.name}"):
+        save(f"{folder}/a.{extension}", documents("f", 8000), group=100)
+        sources = [Source(path=folder, max_bytes=100_000), Source(path=folder, language="x")]
+        found.append(read(plan_shards(sources, quotas=[(["x"], 70_000)])))
+    assert found[0] == found[1]
+    assert 90_000 < size(found[0]["und"]) <= 100_000
+
+
+def test_weights_make_up_for_what_the_pilot_misjudges(monkeypatch):
+    monkeypatch.setattr("evenlex.sources.sampling.PILOT_BYTES", 100_000)
+    texts = {"first": documents("a", 1500), "big": documents("b", 9000), "small": DOCUMENTS}
+    names = [name for name in texts for _ in texts[name]]
+    save("a.jsonl.gz", {"text": [text for some in texts.values() for text in some], "lang": names})
+    shards = plan("a.jsonl.gz", language_column="lang", max_bytes=200_000)
+    kept = {name: size(found) for name, found in read(shards).items()}
+    assert kept["big"] == size(texts["big"]) and kept["first"] < size(texts["first"]) / 2
+
+    weighted = {name: n * shards[0].thinning.correction(name, n) for name, n in kept.items()}
+    wanted = {name: min(200_000, size(some)) for name, some in texts.items()}
+    assert weighted == pytest.approx(wanted, rel=0.1)

@@ -15,6 +15,7 @@ from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.plan import Shard, plan_shards
 from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.sampling import sample
+from evenlex.sources.shard import Caps
 from evenlex.text.rules import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
@@ -87,7 +88,7 @@ def _read(files: list[Shard], share: int, seed: int) -> list[tuple[Shard, Batch]
     posing = [replace(whole, language=whole.language or _MIXED) for whole in files]
     shards = [
         replace(shard, language=None) if shard.language == _MIXED else shard
-        for shard in sample(posing, share, {}, seed)
+        for shard in sample(posing, Caps(share, {}), seed)
     ]
     found = look_into(_batches, shards, files)
     return [(shard, b) for shard, batches in zip(shards, found, strict=True) for b in batches]

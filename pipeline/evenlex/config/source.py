@@ -60,6 +60,11 @@ class Source(Section):
     weight: Positive = 1.0
     """Multiplies this source's counts when training."""
 
+    @property
+    def location(self) -> str:
+        """For messages."""
+        return self.path or (self.dataset if isinstance(self.dataset, str) else "the Dataset")
+
     @model_validator(mode="before")
     @classmethod
     def _from_bare_value(cls, value: Any) -> Any:

@@ -23,7 +23,6 @@ CONCURRENT_REQUESTS = 32
 def whole_files(source: Source, index: int = 0) -> list[Shard]:
     """In the order of their names. Sizes are guessed, as no file has been opened."""
     languages = Languages.of(source)
-    where = source.path or (source.dataset if isinstance(source.dataset, str) else "The Dataset")
     if source.path:
         matches = find_files(source.path, languages)
     else:
@@ -45,8 +44,8 @@ def whole_files(source: Source, index: int = 0) -> list[Shard]:
             shard = Shard(index, language, match.file, reading, nbytes, rows=match.rows)
             shards.append(replace(shard, language=None) if column else shard)
     if None not in partitions:
-        languages.check_included(set(filter(None, partitions)), where)
-    check_language_count(len({shard.language for shard in shards}), where)
+        languages.check_included(set(filter(None, partitions)), source.location)
+    check_language_count(len({shard.language for shard in shards}), source.location)
     return shards
 
 

@@ -38,16 +38,21 @@ class Languages:
         return self.aliases.get(found, found)
 
     def check_included(self, found: Collection[str], where: str) -> None:
-        """Refuse a language that was asked for and is not there, or having none left."""
-        known = {*found, *(self.aliases.get(name, name) for name in found)}
-        for name in sorted(self.include - known):
-            if not any(fnmatchcase(other, name) for other in known):
-                raise UserError(
-                    f"{where} has no language {name}, which include names."
-                    f"{did_you_mean(name, known)} It has {listing(sorted(found))}."
-                )
+        """Refuse a language that was asked for and is not in the data, or having none left."""
+        if unmatched := self.unmatched(found):
+            raise UserError(
+                f"{where} has no language {unmatched[0]}, which include names."
+                f"{did_you_mean(unmatched[0], found)} It has {listing(sorted(found))}."
+            )
         if not any(map(self.rename, found)):
             raise UserError(f"exclude leaves none of the languages of {where}. Exclude fewer.")
+
+    def unmatched(self, found: Collection[str]) -> list[str]:
+        """The names in `include` that match nothing. `found` may be from before or after aliases."""
+        known = {*found, *(self.aliases.get(name, name) for name in found)}
+        known |= {name for name, alias in self.aliases.items() if alias in found}
+        unknown = sorted(self.include - known)
+        return [name for name in unknown if not any(fnmatchcase(other, name) for other in known)]
 
     @cached_property
     def digest(self) -> str:
@@ -70,4 +75,14 @@ def check_language_count(count: int, where: str) -> None:
         raise UserError(
             f"{where} has more than {MAX_LANGUAGES:,} languages, which is the limit. "
             "Check that {language} or language_column picks out the language and nothing else."
+        )
+
+
+def check_rows_included(source: Source, found: Collection[str]) -> None:
+    """Only reading all its rows tells the languages of a source with `language_column`."""
+    if source.language_column and (unmatched := Languages.of(source).unmatched(found)):
+        raise UserError(
+            f"No row of {source.location} has {listing(unmatched)} in column "
+            f"{source.language_column}, but include names it. Correct or remove the name; "
+            "without include, `evenlex check` lists the languages."
         )

@@ -9,7 +9,7 @@ from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
 from evenlex.sources.quotas import Quota, caps_by_source
 from evenlex.sources.sampling import sample
-from evenlex.sources.shard import Shard
+from evenlex.sources.shard import Caps, Shard
 
 __all__ = ["SHARD_BYTES", "Shard", "plan_shards"]
 
@@ -26,20 +26,18 @@ def plan_shards(
     caps = caps_by_source(sources, files, quotas)
     shards: list[Shard] = []
     for source, own_files, own_caps in zip(sources, files, caps, strict=True):
-        shards += _plan_source(source, own_files, own_caps, shard_bytes)
+        shards += _plan_source(own_files, own_caps, source.seed, shard_bytes)
     fair_share = max(shard_bytes, sum(shard.nbytes for shard in shards) // 8)
     return [part for shard in shards for part in _share_row_group(shard, fair_share)]
 
 
-def _plan_source(
-    source: Source, files: list[Shard], caps: dict[str, int], shard_bytes: int
-) -> list[Shard]:
+def _plan_source(files: list[Shard], caps: Caps, seed: int, shard_bytes: int) -> list[Shard]:
     capped: list[Shard] = []
     free: list[Shard] = []
     for whole in files:
-        has_quota = whole.language in caps if whole.language else bool(caps)
-        (capped if source.max_bytes or has_quota else free).append(whole)
-    shards = [*_split(free, shard_bytes), *sample(capped, source.max_bytes, caps, source.seed)]
+        is_capped = caps.of(whole.language) if whole.language else caps.max_bytes or caps.quotas
+        (capped if is_capped else free).append(whole)
+    shards = [*_split(free, shard_bytes), *sample(capped, caps, seed)]
     return sorted(shards, key=lambda shard: (shard.file.url, shard.start))
 
 

@@ -96,7 +96,7 @@ def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
 
 
 def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:
-    rates = dict(shard.rates)
+    rates = shard.thinning.rates if shard.thinning else {}
     seen: Counter[str] = Counter()
     for rows in stream:
         for language, indices in _group(rows, shard):

@@ -7,7 +7,7 @@ way. Only those pieces are read. Nothing here depends on the shard size.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
@@ -15,7 +15,7 @@ from itertools import accumulate, chain, pairwise
 from evenlex.sources.files import look_into
 from evenlex.sources.formats import reader
 from evenlex.sources.read import read_shard, text_bytes
-from evenlex.sources.shard import Shard
+from evenlex.sources.shard import Caps, Shard, Thinning
 
 WINDOWS = 32
 NARROWEST_WINDOW = 16 << 10
@@ -25,23 +25,18 @@ PILOT_BYTES = 64 << 20
 PILOT_WINDOW = 256 << 10
 
 
-def sample(
-    files: list[Shard], max_bytes: int | None, caps: Mapping[str, int], seed: int
-) -> list[Shard]:
-    """Sample each language down to `max_bytes` or to its entry in `caps`, whichever is less."""
-
-    def cap(language: str) -> int:
-        return min(filter(None, (max_bytes, caps.get(language))), default=0)
+def sample(files: list[Shard], caps: Caps, seed: int) -> list[Shard]:
+    """Sample each language down to its cap. Every language that a file's name gives has one."""
 
     def sample_language(files: list[Shard]) -> list[Shard]:
         language = files[0].language
-        amounts = cap(language) if language else (max_bytes, sorted(caps.items()))
+        amount = caps.of(language) if language else None
+        amounts = amount or (caps.max_bytes, sorted(caps.quotas.items()))
         pinned = repr([amounts, seed, *sorted(whole.file for whole in files)])
         digest = hashlib.sha256(pinned.encode()).hexdigest()
         files = [replace(whole, sample=digest) for whole in files]
-        if language is None:
-            return _thin_rows(files, cap, seed)
-        amount = cap(language)
+        if amount is None:
+            return _thin_rows(files, caps, seed)
         window = min(max(amount // WINDOWS, NARROWEST_WINDOW), WIDEST_WINDOW)
         return _pieces(_measured(files, amount), amount, window, seed)
 
@@ -58,6 +53,7 @@ def language_sizes(files: list[Shard], near: Mapping[str, int], seed: int) -> di
         return {language: sum(whole.nbytes for whole in _measured(files, near[language]))}
 
     wanted = [whole for whole in files if whole.language is None or whole.language in near]
+    wanted = [replace(whole, sample="pilot") for whole in wanted]  # so cut as samples are
     found = look_into(sizes, _by_language(wanted, seed), files)
     return {name: size for some in found for name, size in some.items() if name in near}
 
@@ -151,12 +147,13 @@ def _pilot_sizes(files: list[Shard], seed: int) -> dict[str, int]:
     return {language: round(size * scale) for language, size in sorted(found.items())}
 
 
-def _thin_rows(files: list[Shard], cap: Callable[[str], int], seed: int) -> list[Shard]:
+def _thin_rows(files: list[Shard], caps: Caps, seed: int) -> list[Shard]:
     """Languages that share files cannot be skipped over: large ones keep some of their rows."""
     sizes = _pilot_sizes(files, seed).items()
-    rates = tuple((name, cap(name) / size) for name, size in sizes if 0 < cap(name) < size)
+    rates = {name: cap / size for name, size in sizes if (cap := caps.of(name)) and cap < size}
+    thinning = Thinning(caps, rates)
     parts = look_into(lambda whole: reader(whole).split(whole, WIDEST_WINDOW), files, files)
     return [
-        replace(part, rates=rates, phase=_draw(seed, index) / 2**64)
+        replace(part, thinning=thinning, phase=_draw(seed, index) / 2**64)
         for index, part in enumerate(chain.from_iterable(parts))
     ]

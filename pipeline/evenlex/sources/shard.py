@@ -10,6 +10,7 @@ from evenlex.sources.languages import Languages
 
 MAX_DOCUMENT_BYTES = 256_000_000
 BATCH_BYTES = 2 << 20
+NEAR_ITS_CAP = 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,32 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
+class Caps:
+    """The most bytes wanted of each language of a source."""
+
+    max_bytes: int | None
+    quotas: dict[str, int] = field(hash=False)
+
+    def of(self, language: str) -> int | None:
+        return min(filter(None, (self.max_bytes, self.quotas.get(language))), default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Thinning:
+    """How languages that share files are held to their caps. Their shards share one."""
+
+    caps: Caps
+    rates: dict[str, float] = field(hash=False)
+    """The share of its rows to keep, for each language that a pilot sample showed to be large."""
+
+    def correction(self, language: str, kept_bytes: int) -> float:
+        """The weight that makes up for it where the pilot missed or misjudged a language."""
+        cap = self.caps.of(language)
+        weight = min(cap / kept_bytes, 1 / self.rates.get(language, 1)) if cap and kept_bytes else 1
+        return 1.0 if 1 / NEAR_ITS_CAP < weight < NEAR_ITS_CAP else weight
+
+
+@dataclass(frozen=True, slots=True)
 class Shard:
     source: int
     """The index of its source in the config."""
@@ -47,10 +74,10 @@ class Shard:
     """The range, in the units of the file's reader. None is the file's end."""
     limit: int | None = None
     """In a sample: reading ends before the document that would exceed this many bytes."""
-    rates: tuple[tuple[str, float], ...] = ()
-    """In a sample by `language_column`: the share of each large language's rows to keep."""
+    thinning: Thinning | None = None
+    """In a sample by `language_column`."""
     phase: float = 0.0
-    """Shifts which rows `rates` keeps."""
+    """Shifts which rows `thinning` keeps."""
     sample: str | None = None
     """In a sample: a digest of all that decided it."""
     rows: Any = field(default=None, compare=False, repr=False)

@@ -2,7 +2,8 @@
 
 A shard of a file is a range of record batches. A stream has no index, so its shard is a range of
 bytes, which stands for that share of the rows of each batch that it touches. A stream is shared
-out only on a local disk, where mapping it makes other shards' batches free to pass over.
+out only on a local disk, where mapping it makes other shards' batches free to pass over; but never
+in a sample, which must be the same wherever the file lies.
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,8 @@ def measure(whole: Shard) -> int:
 def split(whole: Shard, nbytes: int) -> list[Shard]:
     if whole.nbytes > nbytes and _has_index(whole):
         return even_parts(whole, _batch_count(whole), nbytes)
-    return even_parts(whole, whole.file.size, nbytes) if _is_mapped(whole) else [whole]
+    is_shared = _is_mapped(whole) and not whole.sample
+    return even_parts(whole, whole.file.size, nbytes) if is_shared else [whole]
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
