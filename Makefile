@@ -31,5 +31,5 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/has-%: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python --editable '.[$*]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[$*]'
 	touch $@

@@ -10,7 +10,7 @@ import pytest
 import evenlex
 
 ROOT = Path(__file__).parents[2]
-UV = [sys.executable, "-m", "uv", "--quiet", "--native-tls"]
+UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 def run(*command, **options):
