@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenlex import progress
+from evenlex.errors import listing
 from evenlex.kernels.arrays import Bools, Floats, Int64s
 from evenlex.kernels.merge import Records
 from evenlex.trainers.bpe import Training
@@ -23,6 +24,7 @@ from evenlex.trainers.weights import TRAININGS, Trial, excess, most_shares, sear
 TEMPER = {300: 0.85, 2000: 0.6}
 TOTAL_WEIGHT = 2.0**56
 NOTABLE_COST = 1.15  # times the median
+MOST_EXPLAINED = 10
 NEAR_FLOOR = 0.75  # words per token
 
 
@@ -89,7 +91,9 @@ def _laggards(parties: Parties, trial: Trial, stalled: Bools, lengths: Int64s) -
     costs, warnings = np.exp(excess(trial, stalled)), []
     limit = most_shares(len(costs))
     at_limit = np.isclose(trial.weights, np.log(limit))
-    for i in np.flatnonzero((stalled | at_limit) & (costs > NOTABLE_COST)).tolist():
+    behind = np.flatnonzero((stalled | at_limit) & (costs > NOTABLE_COST)).tolist()
+    behind.sort(key=lambda i: -costs[i])
+    for i in behind[:MOST_EXPLAINED]:
         outcome = (
             "More weight did not help it, so it has an even share"
             if stalled[i]
@@ -106,4 +110,6 @@ def _laggards(parties: Parties, trial: Trial, stalled: Bools, lengths: Int64s) -
             cause = "Check its ratio."
         name = parties.names[i]
         warnings.append(f"{name} costs {costs[i]:.1f} times the median. {outcome}. {cause}")
+    if rest := [parties.names[i] for i in behind[MOST_EXPLAINED:]]:
+        warnings.append(f"These also stay well above the median: {listing(rest, 50)}.")
     return warnings

@@ -22,7 +22,7 @@ from evenlex.trainers.options import MergeOptions
 from evenlex.trainers.pairs import PairIndex
 
 FIRST_CAUTION = 2.0
-CAUTION_GROWTH = 8.0
+CAUTION_GROWTH = 32.0
 FLOOR_EXPONENT = 2.0
 STEPS = 128  # how often the floor is raised and progress shown
 
