@@ -48,7 +48,7 @@ class Languages:
             raise UserError(f"exclude leaves none of the languages of {where}. Exclude fewer.")
 
     def unmatched(self, found: Collection[str]) -> list[str]:
-        """The names in `include` that match nothing. `found` may be from before or after aliases."""
+        """The names in `include` that match nothing. `found` may be renamed already."""
         known = {*found, *(self.aliases.get(name, name) for name in found)}
         known |= {name for name, alias in self.aliases.items() if alias in found}
         unknown = sorted(self.include - known)

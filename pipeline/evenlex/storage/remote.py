@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from evenlex.errors import UserError
@@ -56,6 +57,8 @@ def describe(url: str) -> File | None:
 
 def _file(url: str, info: dict[str, Any]) -> File:
     version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
+    if isinstance(version, datetime):  # some stores list as a number what they describe as a date
+        version = version.timestamp()
     return File(url, int(info["size"] or 0), str(version).strip('"'))
 
 
