@@ -10,11 +10,11 @@ from evenlex import progress, storage
 from evenlex.config.load import ConfigLike, load_config
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.run import Config
-from evenlex.counting import count_documents
 from evenlex.counting.budget import check_budget
 from evenlex.counting.corpus import Corpus
 from evenlex.counting.machine import release_memory
 from evenlex.counting.parallel import Lines, parallel_text
+from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
 from evenlex.outputs.finished import TOKENIZER, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id

@@ -17,8 +17,9 @@ from cluster.corpora import (
 )
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counting import count_documents, pieces, reduce, tasks
+from evenlex.counting import pieces, reduce, tasks
 from evenlex.counting.pieces import Piece
+from evenlex.counting.words import count_documents
 from evenlex.text.rules import TextRules
 
 

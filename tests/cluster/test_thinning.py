@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -81,9 +82,12 @@ def test_the_manifest_records_thinning(tmp_path, expected, monkeypatch):
 
 
 def test_exact_training_that_cannot_fit_names_the_setting(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(machine, "free_memory", lambda: footprint(tmp_path).fixed + ROOM)
-    with pytest.raises(UserError, match=r"Set trainer.memory=\d+MB"):
+    monkeypatch.setattr(machine, "free_memory", lambda: 300 * 10**6)
+    evenlex.train(settings(tmp_path, "a small corpus is always tried"))
+    monkeypatch.setattr(budget, "LEAST_ROOM", ROOM)
+    with pytest.raises(UserError, match=r"Set trainer.memory=\d+MB") as refusal:
         evenlex.train(settings(tmp_path))
+    evenlex.train(settings(tmp_path), re.findall(r"trainer.memory=\w+", str(refusal.value)))
 
 
 def test_a_hopeless_budget_is_refused_before_counting(tmp_path, expected, shards_read):

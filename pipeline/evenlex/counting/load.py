@@ -142,6 +142,8 @@ def _thresholds(
 ) -> dict[str, int]:
     footprint, memory = Footprint.of(trainer), trainer.memory or machine.free_memory()
     room = footprint.room(memory)
+    if not trainer.memory:  # the estimate is generous, so a small corpus is always worth a try
+        room = max(room, budget.LEAST_ROOM)
     at_most = sum(
         footprint.cost(size["distinct_words"], size["distinct_bytes"], size["distinct_bytes"])
         for table, _ in sources

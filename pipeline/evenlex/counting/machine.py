@@ -4,9 +4,6 @@ import math
 import os
 from pathlib import Path
 
-import psutil
-import pyarrow as pa
-
 
 def _cgroup(name: str) -> list[int]:
     """A container's limit, as numbers; empty where there is none."""
@@ -24,6 +21,8 @@ def cores() -> int:
 
 def free_memory() -> int:
     """The bytes that this process could grow to."""
+    import psutil
+
     reach: int = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     return min([reach, *_cgroup("memory.max")])
 
@@ -33,11 +32,15 @@ def configure_libraries(threads: int) -> None:
 
     polars reads its settings when it is imported, which only a reduce does.
     """
+    import pyarrow as pa
+
     pa.set_memory_pool(pa.system_memory_pool())
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
-    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+    os.environ["POLARS_MAX_THREADS"] = str(min(threads, cores()))
 
 
 def release_memory() -> None:
     """Hand freed memory back to the system. For this pool, that is glibc's `malloc_trim`."""
+    import pyarrow as pa
+
     pa.system_memory_pool().release_unused()

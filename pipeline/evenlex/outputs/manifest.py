@@ -43,7 +43,7 @@ def run_id(
         for text in texts
     ]
     start = start_of(config.trainer, rules)
-    given = [start.tokens, start.base and [start.base.tokens, start.base.merges]]
+    given = vars(start) | {"base": start.base and vars(start.base)}
     is_fixed = bool(getattr(config.trainer, "fixed_vocab", None))
     components = [rules.normalizer, rules.pre_tokenizer, rules.post_processor, rules.decoder]
     return digest([__version__, settings, tables, lines, given, is_fixed, components])
