@@ -1,6 +1,8 @@
 """Real processes and a real S3 server, with faults placed at chosen requests."""
 
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -51,6 +53,16 @@ def test_ctrl_c_waits_for_no_thread(bucket, stored, reference, s3_server, tmp_pa
     release.set()
     evenlex.train(settings(bucket))
     assert_same(f"{bucket}/run", reference, stored)
+
+
+def test_ctrl_c_waits_for_no_call():
+    script = (
+        "import hashlib, os, signal, threading, evenlex.cli.train as cli\n"
+        "with cli.stopping_at_once():\n"
+        "    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
+        "    hashlib.pbkdf2_hmac('sha512', b'for', b'hours', 2**31 - 1, 4096)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 130
 
 
 @pytest.mark.parametrize("fault", ["overloaded", "down"])

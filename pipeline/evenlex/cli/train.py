@@ -2,7 +2,11 @@
 
 import json
 import os
+import signal
+import socket
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -11,15 +15,37 @@ import typer
 
 from evenlex.cli.arguments import ConfigFile, Overrides, Overwrite
 
+GRACE_SECONDS = 1.0
+
+
+def _exit_stopped() -> None:
+    print("\nStopped. The same command resumes the run.", file=sys.stderr, flush=True)
+    os._exit(130)
+
+
+def _watch(signals: socket.socket) -> None:
+    """Python raises KeyboardInterrupt only between calls, and one into Ray can take seconds."""
+    with signals:
+        while number := signals.recv(1):
+            if number[0] == signal.SIGINT:
+                time.sleep(GRACE_SECONDS)
+                _exit_stopped()
+
 
 @contextmanager
 def stopping_at_once() -> Iterator[None]:
     """An ordinary exit would wait for threads. None needs to finish: all writes are atomic."""
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    threading.Thread(target=_watch, args=(receiver,), daemon=True).start()
+    before = signal.set_wakeup_fd(sender.fileno())
     try:
         yield
     except KeyboardInterrupt:
-        print("\nStopped. The same command resumes the run.", file=sys.stderr, flush=True)
-        os._exit(130)
+        _exit_stopped()
+    finally:
+        signal.set_wakeup_fd(before)
+        sender.close()
 
 
 def train(

@@ -70,14 +70,14 @@ def check_budget(config: Config) -> None:
 
 
 def exact_does_not_fit(footprint: Footprint, cost: int, free: int) -> UserError:
-    least = footprint.fixed + LEAST_ROOM
+    megabytes = math.ceil(max(0.9 * free, footprint.fixed + LEAST_ROOM) / 10**6)
     reason = (
         f"needs about {amount(footprint.fixed + cost)} of memory, and {amount(free)} is free"
         if footprint.fixed + cost > free
         else f"is beyond the limit of {MOST_SYMBOLS:,} symbols in distinct words"
     )
     return UserError(
-        f"Exact training {reason}. Set trainer.memory={math.ceil(max(0.9 * free, least) / 10**6)}MB to train "
+        f"Exact training {reason}. Set trainer.memory={megabytes}MB to train "
         "on an unbiased sample of the rare words. The counts are stored, and will be reused."
     )
 
