@@ -34,6 +34,12 @@ def test_counts_survive_growth_and_start_afresh():
     assert as_dict(counter.drain()) == {}
 
 
+def test_a_huge_run_of_marks_is_normalized_whole():
+    counter = WordCounter(make_rules(normalizer={"type": "NFC"}))
+    counter.add(pa.array(["a" + "\u0301\u0323" * 200_000 + " b"]))
+    assert as_dict(counter.drain()) == {"ạ" + "\u0323" * 199_999 + "\u0301" * 200_000: 1, " b": 1}
+
+
 def test_long_words_with_equal_hashes_stay_apart():
     words, seen = Pieces.of([b"x" * 20 + b"a" + b"x" * 20]), table.WordTable()
     seen.add(words.data, words.filled())

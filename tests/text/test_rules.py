@@ -128,6 +128,17 @@ def test_a_local_folder_wins_over_the_hub(existing, tmp_path, monkeypatch):
     assert make_rules(like="owner/model").normalizer == {"type": "Lowercase"}
 
 
+@pytest.mark.parametrize("name", ["runs/nope", "runs/nope@main", "nope"])
+def test_a_mistyped_path_is_not_sent_to_the_hub(name, existing, tmp_path, monkeypatch, hub):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    hub.publish("runs/nope", {"tokenizer.json": existing.to_str().encode()})
+    with pytest.raises(UserError, match=f"no tokenizer at {name}"):
+        make_rules(like=name)
+    assert not hub.requests
+    assert make_rules(like="hf://runs/nope").normalizer == {"type": "Lowercase"}
+
+
 def test_like_something_else(tmp_path):
     with pytest.raises(UserError, match="There is no tokenizer at"):
         make_rules(like=tmp_path)

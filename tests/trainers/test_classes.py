@@ -129,7 +129,7 @@ def test_progress_is_json_lines_or_silent(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def test_a_python_pre_tokenizer_trains_and_stays(capsys):
+def test_a_python_pre_tokenizer_trains_and_stays_and_saving_says_why_it_fails(capsys, tmp_path):
     class AtCommas:
         def pre_tokenize(self, text):
             text.split(lambda _, part: part.split(",", "removed"))
@@ -138,6 +138,26 @@ def test_a_python_pre_tokenizer_trains_and_stays(capsys):
     ours("WordLevel", show_progress=True).train_from_iterator(tokenizer, ["a b,c,a b"])
     assert tokenizer.encode("c,a b").ids == [1, 0]
     assert "tokenizer.json cannot hold" in capsys.readouterr().err
+    file = str(tmp_path / "tokenizer.json")
+    for save in (tokenizer.to_str, lambda: tokenizer.save(file)):
+        with pytest.raises(UserError, match="set its pre_tokenizer to None"):
+            save()
+    tokenizer.pre_tokenizer = None
+    tokenizer.save(file, pretty=False)
+    assert Tokenizer.from_file(file).get_vocab() == {"a b": 0, "c": 1}
+
+
+def test_generators_serve_as_lists():
+    trainer = ours("ParityBpe", num_merges=1, special_tokens=(name for name in ["<s>"]))
+    trainer.train_from_iterator(tokenizer := blank(), iter([["ab"], ["cd"]]), ratio=[1, 9])
+    assert vocabulary(tokenizer) == ["<s>", "a", "b", "c", "d", "cd"]
+
+
+def test_wordlevel_takes_a_size_that_means_all_words():
+    ours("WordLevel", vocab_size=10**9).train_from_iterator(
+        tokenizer := blank("WordLevel"), ["a b"]
+    )
+    assert vocabulary(tokenizer) == ["a", "b"]
 
 
 def test_the_tokenizer_keeps_its_settings_and_gets_unique_ids():
@@ -220,6 +240,7 @@ def parity(*corpora, **targets):
         (lambda: ours("Unigram", shrinking_factor=1), "UnigramTrainer.shrinking_factor"),
         (lambda: ours("Bpe", special_tokens="<s>"), "must be a list"),
         (lambda: ours("ParityBpe", variant="fair"), "ParityBpeTrainer.variant"),
+        (lambda: ours("ParityBpe", variant="balanced", global_merges=3), "does not apply"),
         (lambda: ours("Bpe", vocab_size=2).train_from_iterator(blank(), ["abcd"]), "4 or more"),
         (lambda: ours("Bpe").train_from_iterator(blank("Unigram"), []), "only train a BPE"),
         (lambda: ours("Bpe").train_from_iterator(blank(), "text"), "got one string"),

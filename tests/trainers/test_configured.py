@@ -132,6 +132,38 @@ def test_extending_keeps_every_id_and_merge(method, tmp_path):
         assert new.decode(new.encode(text).ids) == text
 
 
+def test_extending_keeps_roles_and_the_chat_template_unless_the_config_gives_others(tmp_path):
+    specials = ["</s>", "<start>", "<stop>", "<pad>"]
+    trained({"vocab_size": 300, "special_tokens": specials}).save(str(tmp_path / "tokenizer.json"))
+    kept = {"eos_token": "<stop>", "chat_template": "{{ messages }}", "model_max_length": 512}
+    others = {"bos_token": {"content": "<start>"}, "pad_token": "<stop>", "sep_token": "<absent>"}
+    stale = {"tokenizer_class": "GPT2Tokenizer", "vocab_size": 300, "add_bos_token": True}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(kept | others | stale))
+    trainer = {"extend": tmp_path, "num_merges": 5, "pad_token": "<blank>"}
+    assert json.loads(trained_files(trainer)["tokenizer_config.json"]) == kept | {
+        "bos_token": "<start>",
+        "pad_token": "<blank>",
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", "attention_mask"],
+        "clean_up_tokenization_spaces": False,
+    }
+    (tmp_path / "tokenizer_config.json").write_text("[1]")
+    with pytest.raises(UserError, match=r"tokenizer_config\.json is damaged"):
+        text_rules(configured(trainer))
+
+
+def test_a_changed_file_is_extended_as_it_is_now(tmp_path):
+    for size in (300, 320):
+        trained({"vocab_size": size}).save(file := str(tmp_path / "old.json"))
+        assert trained({"extend": file, "num_merges": 5}).get_vocab_size() == size + 5
+
+
+def test_special_tokens_beyond_ascii_round_trip_at_byte_level():
+    tokenizer = trained({"vocab_size": 300, "special_tokens": ["<▁é>", "<終>"]})
+    text = "ধ<▁é>ç<終>"
+    assert tokenizer.decode(tokenizer.encode(text).ids, skip_special_tokens=False) == text
+
+
 def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
     trained({"vocab_size": 300}).save(bpe := str(tmp_path / "bpe.json"))
     trained({"type": "wordlevel"}).save(words := str(tmp_path / "words.json"))
@@ -157,6 +189,8 @@ def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
         ({"byte_fallback": True, "end_of_word_suffix": "$"}, "byte_fallback cannot"),
         ({"extend": "old.json"}, "extend needs num_merges"),
         ({"special_tokens": [["UNK"]]}, "put quotes around"),
+        ({"special_tokens": ["§"]}, "§ cannot be told from the bytes"),
+        ({"eos_token": "<arrêt>"}, "<arrêt> cannot be told from the bytes"),
         ({"template": "<s>"}, "must hold $A once"),
         ({"template": "$A", "pair_template": "$A"}, "pair_template is not valid"),
         ({"initial_vocab": "absent.txt"}, "absent.txt"),

@@ -16,9 +16,10 @@ TEXT = "ab zz▁czzab\n\n  a\u00a0b <BOS> \nlast\n"
 IDS = "14 1 0 1 6 0 13 \n\n1 4 0 3 1 12 0 11 \n1 0 4 0 \n"
 
 
-@pytest.fixture
-def run(monkeypatch, capsys, tiny):
+@pytest.fixture(params=[0, 12, pipe.SHORT_INPUT], ids=["kernels", "both", "line by line"])
+def run(monkeypatch, capsys, tiny, request):
     """Returns stdout; or, if the exit status must be 2, stderr."""
+    monkeypatch.setattr(pipe, "SHORT_INPUT", request.param)
 
     def run(command, text="", model=tiny, status=0):
         data = text if isinstance(text, bytes) else text.encode()
@@ -98,7 +99,7 @@ def test_a_run_serves_as_a_model(run, tmp_path):
 )
 def test_bad_input_is_named(run, monkeypatch, command, text, message):
     monkeypatch.setattr(pipe, "LARGEST_BLOCK", 16)
-    monkeypatch.setattr(pipe, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(pipe, "LONGEST_LINE", 100)
     assert message in run(command, text, status=2)
 
 

@@ -9,7 +9,7 @@ from typer import Option
 
 from evenlex.errors import UserError
 
-Model = Annotated[str, Option(help="A run or a tokenizer.json, by path or URL.")]
+ModelName = Annotated[str, Option(help="A run or a tokenizer.json, by path or URL.")]
 Threads = Annotated[int, Option("--n_threads", help="The number of threads; -1 for all cores.")]
 Stream = Annotated[bool, Option("--stream", help="Answer each line before waiting for the next.")]
 
@@ -43,7 +43,7 @@ def bpe(
 
 
 def encode(
-    model: Model,
+    model: ModelName,
     output_type: Annotated[
         Literal["id", "subword"], Option("--output_type", help="What to print.")
     ],
@@ -58,16 +58,16 @@ def encode(
 ) -> None:
     """Encode the lines of standard input."""
     from evenlex.yttm import commands
-    from evenlex.yttm.codec import Codec, threads
+    from evenlex.yttm.model import Model, threads
 
-    workers, codec = threads(n_threads), Codec(model)
-    options = codec.options(output_type == "subword", bos, eos, reverse, dropout_prob)
+    workers, loaded = threads(n_threads), Model(model)
+    options = loaded.options(output_type == "subword", bos, eos, reverse, dropout_prob)
     with _as_a_filter():
-        commands.encode(codec, options, workers, stream)
+        commands.encode(loaded, options, workers, stream)
 
 
 def decode(
-    model: Model,
+    model: ModelName,
     ignore_ids: Annotated[str, Option("--ignore_ids", help="Ids to leave out, like 2,3.")] = "",
     n_threads: Threads = -1,
     stream: Stream = False,
@@ -80,21 +80,21 @@ def decode(
             f"--ignore_ids is {ignore_ids!r}. Give ids with commas, like 2,3."
         ) from None
     from evenlex.yttm import commands
-    from evenlex.yttm.codec import Codec, threads
+    from evenlex.yttm.model import Model, threads
 
     with _as_a_filter():
-        commands.decode(Codec(model), ignored, threads(n_threads), stream)
+        commands.decode(Model(model), ignored, threads(n_threads), stream)
 
 
 def vocab(
-    model: Model,
+    model: ModelName,
     verbose: Annotated[bool, Option("--verbose", help="Show the merges too.")] = False,
 ) -> None:
     """List a tokenizer's ids and tokens."""
     from evenlex.yttm import commands
-    from evenlex.yttm.codec import Codec
+    from evenlex.yttm.model import Model
 
-    commands.vocab(Codec(model), verbose)
+    commands.vocab(Model(model), verbose)
 
 
 COMMANDS = [bpe, encode, decode, vocab]

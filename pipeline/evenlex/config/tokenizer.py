@@ -1,11 +1,10 @@
 """The `tokenizer` section: how text is normalized and cut into words."""
 
-import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from evenlex.config.base import Section
+from evenlex.config.base import Location, Section
 
 Preset = Literal[
     "o200k",
@@ -35,7 +34,7 @@ class TokenizerConfig(Section):
 
     preset: Preset | None = None
     """A named set of rules. The default is `o200k`."""
-    like: str | None = None
+    like: Location | None = None
     """Inherit from this tokenizer, instead of a preset: a file, a folder, a URL or a Hub name."""
     normalizer: Component = "inherit"
     """A normalizer, as `tokenizer.json` writes it."""
@@ -46,12 +45,8 @@ class TokenizerConfig(Section):
     decoder: Component = "inherit"
     """A decoder, as `tokenizer.json` writes it. By default it follows a given `pre_tokenizer`."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _one_origin(cls, values: Any) -> Any:
-        if not isinstance(values, dict) or not values.get("like"):
-            return values
-        if values.get("preset"):
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.like and self.preset:
             raise ValueError("give either preset or like, not both")
-        like = values["like"]
-        return values | {"like": os.fspath(like) if isinstance(like, os.PathLike) else like}
+        return self

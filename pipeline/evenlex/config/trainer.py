@@ -187,6 +187,8 @@ class WordLevelConfig(VocabularyConfig):
     """One token for each of the most frequent words."""
 
     type: Literal["wordlevel"]
+    vocab_size: PositiveCount | None = None
+    """The most tokens, special ones included. The default is 30,000, and there is no limit."""
     min_frequency: Count = 0
     """Words that occur less often get no token."""
     fixed_vocab: TokenList = Field(default=[])

@@ -7,20 +7,16 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from evenlex.encoding.rows import Rows, RowTable, byte_rows, concatenate, row_of
+from evenlex.encoding.library import tokens_by_id
+from evenlex.encoding.rows import Rows, RowTable, concatenate, row_of
 from evenlex.kernels.arrays import Int32s, Int64s, strings
+from evenlex.kernels.columns import byte_rows
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import describe, members
 
 # What these make of a token depends only on whether it comes first; but for runs of byte tokens.
 _TOKENWISE = {"Metaspace", "WordPiece", "Replace", "ByteFallback"}
 _BYTE_TOKEN = re.compile("<0x..>")
-
-
-def tokens_by_id(tokenizer: Tokenizer) -> list[str]:
-    """An id that the vocabulary skips has the empty token."""
-    size = max(tokenizer.get_vocab().values(), default=-1) + 1
-    return [token or "" for token in map(tokenizer.id_to_token, range(size))]
 
 
 def _bytes_of(token: str) -> bytes:

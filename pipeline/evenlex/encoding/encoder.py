@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from evenlex.encoding.models import WordModel, code_points, saved_model
+from evenlex.encoding.library import saved_model
+from evenlex.encoding.models import WordModel, code_points
 from evenlex.encoding.rows import Rows, RowTable, concatenate, map_blocks
 from evenlex.kernels.arrays import Bytes, Int64s, string_buffers, strings
-from evenlex.kernels.encode.rows import decode_utf8
+from evenlex.kernels.utf8 import decode_utf8
 from evenlex.text.bytelevel import ALPHABET
 from evenlex.text.counter import index_words
 from evenlex.text.rules import TextRules

@@ -1,26 +1,20 @@
 """The four models of `tokenizers`, laid out for the kernels."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from evenlex.encoding.bpe import merge_ids, merge_in_place, merge_table
-from evenlex.encoding.rows import Rows, longest, offsets_of, row_of
+from evenlex.encoding.library import unknown_id
+from evenlex.encoding.rows import Rows, longest, row_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.columns import offsets_of
 from evenlex.kernels.encode import models as kernels
 from evenlex.kernels.encode.lookup import ABSENT, Trie, fill_trie, pair_table
 
 UNIGRAM_UNKNOWN_PENALTY = 10.0
-
-
-def saved_model(tokenizer: Tokenizer) -> dict[str, Any]:
-    """The `model` of tokenizer.json, even if other components are Python and cannot be saved."""
-    model: dict[str, Any] = json.loads(tokenizer.model.__getstate__())
-    return model
 
 
 def code_points(text: str) -> Int32s:
@@ -38,20 +32,18 @@ class WordModel:
     """Turns words, given as code points, into ids. A saved dropout rate is not applied."""
 
     def __init__(self, model: dict[str, Any]) -> None:
-        self.kind, self._model = model["type"], model
+        self._kind, self._model, self.unknown = model["type"], model, unknown_id(model)
         prefix = model.get("continuing_subword_prefix") or ""
         suffix = model.get("end_of_word_suffix") or ""
-        if self.kind == "Unigram":
+        if self._kind == "Unigram":
             ids = {token: index for index, (token, _) in enumerate(model["vocab"])}
-            self.unknown = ABSENT if model["unk_id"] is None else model["unk_id"]
             scores = [score for _, score in model["vocab"]]
             self._scores = np.array([*scores, min(scores, default=0) - UNIGRAM_UNKNOWN_PENALTY])
         else:
             ids = model["vocab"]
-            self.unknown = ids.get(model["unk_token"], ABSENT)
 
         tokens, self.last_id = list(ids), max(ids.values(), default=-1)
-        if self.kind == "BPE":
+        if self._kind == "BPE":
             self._merges = merge_table(merge_ids(model))
             if not model.get("ignore_merges"):
                 # Only single symbols are looked up, and a small trie stays in the CPU's cache.
@@ -67,12 +59,12 @@ class WordModel:
 
     def encode(self, points: Int32s, offsets: Int64s, dropout: float = 0.0) -> Rows:
         model = self._model
-        if self.kind == "WordLevel":
+        if self._kind == "WordLevel":
             return self._look_up(kernels.whole_words, points, offsets)
-        if self.kind == "WordPiece":
+        if self._kind == "WordPiece":
             limit = min(model["max_input_chars_per_word"], len(points))
             return self._look_up(kernels.longest_matches, points, offsets, limit)
-        if self.kind == "Unigram":
+        if self._kind == "Unigram":
             size = longest(offsets) + 1
             lattice = kernels.Lattice(np.empty(size), *np.empty((3, size), np.int32))
             return self._look_up(kernels.best_splits, points, offsets, self._scores, lattice)

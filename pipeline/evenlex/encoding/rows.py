@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenlex.kernels.arrays import Bools, Int32s, Int64s
+from evenlex.kernels.columns import offsets_of
 from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
 
 T = TypeVar("T")
@@ -16,17 +17,6 @@ Rows = tuple[NDArray[Any], Int64s]
 
 # In values. A word is encoded once a block, so blocks are large; but kernels must return soon.
 SMALLEST_BLOCK, LARGEST_BLOCK = 1 << 17, 1 << 23
-
-
-def offsets_of(items: Sequence[Any]) -> Int64s:
-    """The offsets of strings or lists once they are joined."""
-    offsets = np.zeros(len(items) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
-    return offsets
-
-
-def byte_rows(items: Sequence[bytes]) -> Rows:
-    return np.frombuffer(bytearray().join(items), np.uint8), offsets_of(items)
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:

@@ -10,10 +10,11 @@ from typing import Any
 
 from tokenizers import Tokenizer, models
 
+from evenlex.encoding.library import saved_model
 from evenlex.export.verify import Inexpressible, compare, encoding_with, plain
-from evenlex.outputs.finished import TOKENIZER
 from evenlex.text.bytelevel import ALPHABET, to_bytes
 from evenlex.text.presets import GPT2_PATTERN
+from evenlex.text.pretrained import TOKENIZER
 from evenlex.text.rules import TextRules
 
 Files = dict[str, bytes]
@@ -96,7 +97,7 @@ FORMATS: dict[str, Callable[[Tokenizer], Files]] = {
 
 
 def _model(tokenizer: Tokenizer, kind: str) -> dict[str, Any]:
-    model: dict[str, Any] = json.loads(tokenizer.to_str())["model"]
+    model = saved_model(tokenizer)
     if model["type"] != kind:
         raise Inexpressible(f"the format is for {kind}, and the model is {model['type']}")
     return model

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from tokenizers import Tokenizer
 
-from evenlex.encoding.plain import made_plain
+from evenlex.encoding.library import made_plain
 
 Encode = Callable[[list[str]], Iterable[list[int]]]
 

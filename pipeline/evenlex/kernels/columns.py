@@ -7,14 +7,29 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from evenlex.kernels.arrays import strings
+from evenlex.errors import UserError
+from evenlex.kernels.arrays import Bytes, Int64s, strings
+
+
+def offsets_of(items: Sequence[Any]) -> Int64s:
+    """The offsets of strings or lists once they are joined."""
+    offsets = np.zeros(len(items) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
+    return offsets
+
+
+def byte_rows(items: Sequence[bytes]) -> tuple[Bytes, Int64s]:
+    return np.frombuffer(bytearray().join(items), np.uint8), offsets_of(items)
 
 
 def string_column(texts: Iterable[str]) -> pa.Array:
-    encoded = list(map(str.encode, texts))
-    offsets = np.zeros(len(encoded) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
-    return strings(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    try:
+        return strings(*byte_rows(list(map(str.encode, texts))))
+    except UnicodeEncodeError as error:
+        place = error.object[max(0, error.start - 20) : error.end]
+        raise UserError(
+            f"A text holds a lone surrogate, at the end of {place!a}. Decode it as it was encoded."
+        ) from None
 
 
 def int64_column(numbers: ArrayLike) -> pa.Array:

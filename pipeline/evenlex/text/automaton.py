@@ -13,6 +13,7 @@ import numpy as np
 
 from evenlex.kernels.arrays import Bytes
 from evenlex.kernels.text.automata import CUT, DROP, FLAG_BITS, INSIDE, UInt16s
+from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.pattern import (
     Ahead,
     Chain,
@@ -24,7 +25,7 @@ from evenlex.text.pattern import (
     may_be_empty,
 )
 from evenlex.text.stored import stored
-from evenlex.text.unicode import CODE_POINTS, character_set
+from evenlex.text.unicode import character_set
 
 State = TypeVar("State", bound=Hashable)
 Symbol = TypeVar("Symbol")

@@ -12,3 +12,8 @@ _BYTES = {character: byte for byte, character in enumerate(ALPHABET)}
 def to_bytes(token: str) -> bytes:
     """The bytes that a token stands for. A character outside `ALPHABET` is a `KeyError`."""
     return bytes(map(_BYTES.__getitem__, token))
+
+
+def printable(word: str) -> str:
+    """A word as a byte-level vocabulary spells it."""
+    return word.encode().decode("latin-1").translate(ALPHABET)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
+from evenlex.kernels.columns import byte_rows
 from evenlex.kernels.text import PADDING, automata, edits
 
 BLOCK_BYTES = 1 << 20
@@ -34,9 +35,8 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[bytes]) -> "Pieces":
-        encoded = list(texts)
-        data = np.frombuffer(bytearray().join([*encoded, bytes(PADDING)]), np.uint8)
-        return cls(data, np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+        data, offsets = byte_rows([*texts, bytes(PADDING)])
+        return cls(data, offsets[:-1])
 
     @property
     def size(self) -> int:

@@ -49,7 +49,7 @@ class TextRules:
         needed = _decoder_for(parts.get("pre_tokenizer"))
         if config.decoder == "inherit" and needed != inherited:
             parts["decoder"] = needed
-        return cls(**parts, special_tokens=_distinct(map(_special, special_tokens)))
+        return cls(**parts, special_tokens=distinct_tokens(map(as_special, special_tokens)))
 
     @classmethod
     def from_tokenizer(
@@ -61,7 +61,7 @@ class TextRules:
         added = [token for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]
         return cls(
             **parts,
-            special_tokens=_distinct([*map(_special, special_tokens), *added]),
+            special_tokens=distinct_tokens([*map(as_special, special_tokens), *added]),
             python_components={
                 kind: part for kind, part in loaded.items() if part is not None and not parts[kind]
             },
@@ -113,7 +113,7 @@ def _decoder_for(pre_tokenizer: Component | None) -> Component | None:
     return by_type.get("Metaspace")
 
 
-def _special(token: str | AddedToken) -> AddedToken:
+def as_special(token: str | AddedToken) -> AddedToken:
     token = AddedToken(token) if isinstance(token, str) else token
     if not token.content:
         raise UserError("A special token is empty. Remove it from special_tokens.")
@@ -121,7 +121,8 @@ def _special(token: str | AddedToken) -> AddedToken:
     return token
 
 
-def _distinct(tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
+def distinct_tokens(tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
+    """Of tokens with the same content, the first."""
     by_content: dict[str, AddedToken] = {}
     for token in tokens:
         by_content.setdefault(token.content, token)

@@ -14,10 +14,9 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 from evenlex.kernels.arrays import Bools, Bytes, UInt32s
 from evenlex.kernels.text.automata import INSIDE
 from evenlex.kernels.text.edits import CHANGES, CLINGS
+from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.components import load
 from evenlex.text.stored import stored
-
-CODE_POINTS = 0x110000
 
 # Sets that no regex names exactly: a pre-tokenizer that keeps runs of them whole, and one member.
 NAMED_SETS = {

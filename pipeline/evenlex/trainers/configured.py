@@ -15,6 +15,7 @@ from evenlex.config.trainer import (
     WordLevelConfig,
 )
 from evenlex.errors import UserError
+from evenlex.text.bytelevel import ALPHABET
 from evenlex.text.rules import TextRules
 from evenlex.trainers.decoders import fitted_decoder
 from evenlex.trainers.extend import read_extended
@@ -42,6 +43,7 @@ def text_rules(config: Config) -> TextRules:
     start = start_of(trainer, rules)  # reads the word list, so that a fault in it shows now
     if rules.maps_bytes:
         _check_byte_level(trainer, start)
+        _check_not_bytes(rules, start)
     if config.tokenizer.decoder == "inherit" and not extended:
         rules = replace(rules, decoder=fitted_decoder(rules.decoder, start.settings))
     return rules
@@ -164,3 +166,15 @@ def _check_byte_level(trainer: VocabularyConfig, start: Start) -> None:
         alphabet = () if isinstance(trainer, WordLevelConfig) else start.alphabet
         inherited = start.base.tokens if start.base else ()
         check_size(trainer.vocab_size, len({*inherited, *start.tokens, *alphabet}))
+
+
+def _check_not_bytes(rules: TextRules, start: Start) -> None:
+    """A byte-level decoder reads a token as bytes if it can, and `§` is a byte of `ধ` and `ç`."""
+    for name in (token.content for token in rules.special_tokens):
+        spells_bytes = not name.isascii() and set(name).issubset(ALPHABET)
+        if spells_bytes and not (start.base and name in start.base.tokens):
+            raise UserError(
+                f"The special token {name} cannot be told from the bytes that these characters "
+                "stand for in a byte-level vocabulary, so text would not decode as it was. "
+                "Spell it in ASCII."
+            )

@@ -1,32 +1,53 @@
 """Reading the BPE tokenizer that `trainer.extend` names."""
 
+import functools
 import hashlib
 import json
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from tokenizers import Tokenizer
 
 from evenlex import storage
 from evenlex.errors import UserError
-from evenlex.text.pretrained import read_tokenizer
+from evenlex.text.pretrained import (
+    find_tokenizer,
+    named_roles,
+    parse_tokenizer,
+    read_transformers_config,
+)
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Merges, Model
 
+# Besides roles, what tokenizer_config.json says of the language model rather than the vocabulary.
+_KEPT_KEYS = ("chat_template", "model_max_length", "padding_side", "truncation_side")
 
-@dataclass(frozen=True)
-class Extended:
+
+class Extended(NamedTuple):
     rules: TextRules
     model: Model
     settings: dict[str, Any]  # the `model` of its tokenizer.json, less vocabulary and merges
+    transformers: dict[str, Any]  # the entries of its tokenizer_config.json that still hold
 
 
 def read_extended(name: str) -> Extended:
-    tokenizer = read_tokenizer(name)
+    file = find_tokenizer(name)
+    tokenizer, model, settings = _parsed(file)
+    config = read_transformers_config(file)
+    kept = {key: config[key] for key in _KEPT_KEYS if key in config}
+    rules = TextRules.from_tokenizer(tokenizer)
+    return Extended(rules, model, settings, kept | named_roles(config, tokenizer))
+
+
+@functools.lru_cache(1)
+def _parsed(file: storage.File) -> tuple[Tokenizer, Model, dict[str, Any]]:
+    """Several stages of a run ask for it. `file` holds a version, so a changed one is read anew."""
+    tokenizer = parse_tokenizer(file)
     saved = tokenizer.model.__getstate__()
     settings = json.loads(saved)
     if settings["type"] != "BPE":
         raise UserError(
-            f"trainer.extend: {storage.redact(name)} is a {settings['type']} tokenizer, and only "
-            "BPE can be extended. To start from its words, list them in trainer.initial_vocab."
+            f"trainer.extend: {storage.redact(file.url)} is a {settings['type']} tokenizer, and "
+            "only BPE can be extended. To start from its words, list them in trainer.initial_vocab."
         )
     by_id = {number: token for token, number in settings.pop("vocab").items()}
     by_id |= {number: str(token) for number, token in tokenizer.get_added_tokens_decoder().items()}
@@ -36,5 +57,4 @@ def read_extended(name: str) -> Extended:
     lefts, rights = [left for left, _ in pairs], [right for _, right in pairs]
     merges = Merges(lefts, rights, [None] * len(pairs), [None] * len(pairs))
     origin = {"tokens": len(tokens), "sha256": hashlib.sha256(saved).hexdigest()}
-    model = Model(tokens, merges, details={"extended": origin})
-    return Extended(TextRules.from_tokenizer(tokenizer), model, settings)
+    return tokenizer, Model(tokens, merges, details={"extended": origin}), settings

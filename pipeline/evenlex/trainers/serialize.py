@@ -12,15 +12,16 @@ from tokenizers import AddedToken
 
 from evenlex.config.trainer import VocabularyConfig
 from evenlex.kernels.columns import int64_column, optional_column, string_column
+from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
 from evenlex.text.rules import MATCH_FLAGS, TextRules
 from evenlex.trainers.model import Merges, Model
-from evenlex.trainers.start import CUSTOMARY_ROLES, start_of
+from evenlex.trainers.start import CUSTOMARY_ROLES, Start, start_of
 from evenlex.trainers.templates import with_ids
 
 
 def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -> dict[str, bytes]:
     """By name, the files of a run that hold the tokenizer. Equal input gives equal bytes."""
-    settings = start_of(trainer, rules).settings
+    start = start_of(trainer, rules)
     ids = token_ids(model)
     padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
     added = [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
@@ -33,11 +34,11 @@ def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -
         "pre_tokenizer": rules.pre_tokenizer,
         "post_processor": with_ids(rules.post_processor, ids),
         "decoder": rules.decoder,
-        "model": model_section(model, ids, settings),
+        "model": model_section(model, ids, start.settings),
     }
     files = {
-        "tokenizer.json": to_json(tokenizer),
-        "tokenizer_config.json": to_json(_transformers_config(trainer, rules, settings), indent=2),
+        TOKENIZER: to_json(tokenizer),
+        TRANSFORMERS_CONFIG: to_json(_transformers_config(trainer, rules, start), indent=2),
     }
     if model.merges is not None:
         files["merges.parquet"] = _merges_parquet(model.merges)
@@ -72,19 +73,27 @@ def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dic
 
 
 def _transformers_config(
-    trainer: VocabularyConfig, rules: TextRules, settings: dict[str, Any]
+    trainer: VocabularyConfig, rules: TextRules, start: Start
 ) -> dict[str, Any]:
+    """A role is the config's, or else the extended tokenizer's, or else the customary one."""
     specials = {token.content for token in rules.special_tokens}
-    roles = {"unk_token": settings["unk_token"]} | {
-        role: getattr(trainer, role) or next((name for name in names if name in specials), None)
+    customary = {"unk_token": start.settings["unk_token"]} | {
+        role: next((name for name in names if name in specials), None)
         for role, names in CUSTOMARY_ROLES.items()
     }
-    segments = ["token_type_ids"] if roles["cls_token"] and roles["sep_token"] else []
+    given = {role: getattr(trainer, role) for role in CUSTOMARY_ROLES}
+    entries = {
+        key: value
+        for origin in (customary, start.transformers, given)
+        for key, value in origin.items()
+        if value
+    }
+    segments = ["token_type_ids"] if entries.keys() >= {"cls_token", "sep_token"} else []
     return {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "model_input_names": ["input_ids", *segments, "attention_mask"],
         "clean_up_tokenization_spaces": False,
-    } | {role: token for role, token in roles.items() if token}
+    } | entries
 
 
 def _merges_parquet(merges: Merges) -> bytes:

@@ -15,8 +15,8 @@ from evenlex.config.trainer import (
     WordPieceConfig,
 )
 from evenlex.errors import UserError
-from evenlex.text.bytelevel import ALPHABET
-from evenlex.text.rules import TextRules
+from evenlex.text.bytelevel import ALPHABET, printable
+from evenlex.text.rules import TextRules, distinct_tokens
 from evenlex.trainers.extend import read_extended
 from evenlex.trainers.model import Model
 from evenlex.trainers.templates import tokens_added_by
@@ -39,6 +39,7 @@ class Start:
     alphabet: tuple[str, ...] = ()  # characters that get a token even if the corpus lacks them
     settings: dict[str, Any] = field(default_factory=dict)  # for the `model` of tokenizer.json
     base: Model | None = None  # the tokenizer that is extended
+    transformers: dict[str, Any] = field(default_factory=dict)  # from its tokenizer_config.json
 
 
 def start_of(trainer: VocabularyConfig, rules: TextRules) -> Start:
@@ -59,7 +60,7 @@ def start_of(trainer: VocabularyConfig, rules: TextRules) -> Start:
     old = read_extended(trainer.extend)
     chosen = {key: settings[key] for key in ("dropout", "fuse_unk", "ignore_merges")}
     settings = old.settings | {key: value for key, value in chosen.items() if value}
-    return Start(tokens, alphabet, settings, old.model)
+    return Start(tokens, alphabet, settings, old.model, old.transformers)
 
 
 def check_size(size: int, least: int) -> None:
@@ -95,10 +96,7 @@ def special_tokens(trainer: VocabularyConfig, rules: TextRules) -> tuple[AddedTo
         *(f"<|reserved_{number}|>" for number in range(trainer.reserved_tokens)),
     ]
     others = [AddedToken(name, special=True) for name in implied if name]
-    by_content: dict[str, AddedToken] = {}
-    for token in (*rules.special_tokens, *declared, *others):
-        by_content.setdefault(token.content, token)
-    return tuple(by_content.values())
+    return distinct_tokens([*rules.special_tokens, *declared, *others])
 
 
 def unknown_token(trainer: VocabularyConfig, rules: TextRules) -> str | None:
@@ -144,11 +142,6 @@ def _listed_tokens(trainer: VocabularyConfig, specials: list[str], byte_level: b
         return words
     verbatim = set(specials)
     return [word if word in verbatim else printable(word) for word in words]
-
-
-def printable(word: str) -> str:
-    """A word as a byte-level vocabulary spells it."""
-    return word.encode().decode("latin-1").translate(ALPHABET)
 
 
 def _read_lines(url: str) -> list[str]:

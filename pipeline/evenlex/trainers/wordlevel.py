@@ -1,6 +1,5 @@
 """A vocabulary of whole words."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +7,13 @@ import pyarrow as pa
 
 from evenlex.counting.words import hashes
 from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+from evenlex.kernels.text import PADDING
+from evenlex.text.bytelevel import printable
+from evenlex.text.pieces import Spans
+from evenlex.text.table import WordTable
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
-from evenlex.trainers.start import check_size, printable, shortfall
+from evenlex.trainers.start import check_size, shortfall
 
 
 def train_wordlevel(
@@ -19,19 +22,25 @@ def train_wordlevel(
     """`first`, then the words by descending count, and equal ones in order of code point."""
     check_size(size, len(first))
     tables = list(corpus.values())
-    totals: dict[str, int] = defaultdict(int)
-    for table, rows in zip(tables, _contenders(tables, size, min_frequency), strict=True):
-        data, offsets = string_buffers(table["word"])
-        text, counts = data.data, int64s(table["count"])[rows].tolist()
-        starts, ends = offsets[rows].tolist(), offsets[rows + 1].tolist()
-        for start, end, count in zip(starts, ends, counts, strict=True):
-            totals[str(text[start:end], "utf-8")] += count
-    least = max(min_frequency, _nth_greatest(np.fromiter(totals.values(), np.int64), size))
+    words, totals = _summed(tables, _contenders(tables, size, min_frequency))
+    rows = np.flatnonzero(totals >= max(min_frequency, _nth_greatest(totals, size)))
     spell = printable if byte_level else str
-    frequent = {spell(word): count for word, count in totals.items() if count >= least}
+    texts = (spell(words[row]) for row in rows.tolist())
+    frequent = dict(zip(texts, totals[rows].tolist(), strict=True))
     ranked = sorted(sorted(frequent), key=frequent.__getitem__, reverse=True)
     tokens = list(dict.fromkeys([*first, *ranked]))[:size]
     return Model(tokens, warnings=shortfall(len(tokens), size))
+
+
+def _summed(tables: Sequence[pa.Table], chosen: Sequence[Int64s]) -> tuple[list[str], Int64s]:
+    """The distinct words among the chosen rows, with their totals."""
+    distinct, totals = WordTable(), np.zeros(sum(map(len, chosen)), np.int64)
+    for table, rows in zip(tables, chosen, strict=True):
+        data, offsets = string_buffers(table["word"])
+        padded = np.concatenate([data[: offsets[-1]], np.zeros(PADDING, np.uint8)])
+        ids = distinct.add(padded, Spans(offsets[rows], offsets[rows + 1]))
+        totals[ids] += int64s(table["count"])[rows]  # a table holds no word twice
+    return distinct.words().to_pylist(), totals[: distinct.size]
 
 
 def _contenders(tables: Sequence[pa.Table], size: int, min_frequency: int) -> list[Int64s]:

@@ -9,13 +9,14 @@ from itertools import chain, pairwise
 from typing import Any, cast
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from evenlex.encoding.rows import Rows, byte_rows, map_blocks, offsets_of
+from evenlex.encoding.rows import Rows, map_blocks
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import strings
-from evenlex.yttm.codec import BadRow, Codec, Options, threads
+from evenlex.kernels.columns import offsets_of, string_column
+from evenlex.yttm.blocks import BlockDecoder, BlockEncoder
+from evenlex.yttm.model import BadRow, Model, Options, threads
 
 Location = str | os.PathLike[str]
 
@@ -32,7 +33,7 @@ class BPE:
 
     def __init__(self, model: Location, n_threads: int = -1) -> None:
         self._workers = threads(n_threads)
-        self._codec = Codec(os.fspath(model))
+        self._model = Model(os.fspath(model))
 
     @staticmethod
     def train(
@@ -66,19 +67,21 @@ class BPE:
         if not isinstance(output_type, OutputType):
             raise TypeError(f"output_type must be an evenlex.OutputType, not {output_type!r}")
         subwords = output_type is OutputType.SUBWORD
-        options = self._codec.options(subwords, bos, eos, reverse, dropout_prob)
+        options = self._model.options(subwords, bos, eos, reverse, dropout_prob)
         if isinstance(sentences, str):
             return self._encode([sentences], options)[0]
         return self._encode(list(sentences), options)
 
     def _encode(self, texts: list[str], options: Options) -> list[list[Any]]:
         if len(texts) + sum(map(len, texts)) < SHORT_INPUT:
-            short = [self._codec.encode_short(text, options) for text in texts]
+            short = [self._model.encode(text, options) for text in texts]
             if None not in short:
                 return cast(list[list[Any]], short)
 
+        encoder = self._encoder
+
         def block(first: int, stop: int) -> list[list[Any]]:
-            (ids, offsets), unknown = self._codec.encode(_array(texts[first:stop]), options)
+            (ids, offsets), unknown = encoder.encode(string_column(texts[first:stop]), options)
             objects = self._subwords if options.subwords else self._ids
             if unknown:
                 objects = np.concatenate([objects, np.array(unknown, object)])
@@ -94,11 +97,11 @@ class BPE:
     ) -> list[str]:
         """The text of each list of ids. A single list gives a list of one text."""
         lists: Sequence[Any] = [ids] if len(ids) and np.ndim(ids[0]) == 0 else ids
-        ignored = [] if ignore_ids is None else list(ignore_ids)
+        ignored, decoder = [] if ignore_ids is None else list(ignore_ids), self._decoder
 
         def block(first: int, stop: int) -> list[str]:
             try:
-                text = self._codec.decode(_id_rows(lists[first:stop]), ignored)
+                text = decoder.decode(_id_rows(lists[first:stop]), ignored)
             except BadRow as bad:
                 raise UserError(f"ids[{first + bad.row}]: {bad}") from None
             return cast(list[str], strings(*text).to_pylist())
@@ -106,20 +109,28 @@ class BPE:
         return list(chain.from_iterable(map_blocks(block, offsets_of(lists), self._workers)))
 
     def vocab(self) -> list[str]:
-        return list(self._codec.tokens)
+        return list(self._model.tokens)
 
     def vocab_size(self) -> int:
-        return len(self._codec.tokens)
+        return len(self._model.tokens)
 
     def subword_to_id(self, subword: str) -> int:
         """Its id; or else that of the unknown token, or -1 if the model has none."""
-        found = self._codec.tokenizer.token_to_id(subword)
-        return self._codec.encoder.model.unknown if found is None else found
+        found = self._model.tokenizer.token_to_id(subword)
+        return self._model.unknown if found is None else found
 
     def id_to_subword(self, id: int) -> str:
         if not 0 <= id < self.vocab_size():
-            raise UserError(self._codec.out_of_range(id))
-        return self._codec.tokens[id]
+            raise UserError(self._model.out_of_range(id))
+        return self._model.tokens[id]
+
+    @cached_property
+    def _encoder(self) -> BlockEncoder:
+        return BlockEncoder(self._model)
+
+    @cached_property
+    def _decoder(self) -> BlockDecoder:
+        return BlockDecoder(self._model)
 
     # Results share one Python object per token, which saves most of their time and memory.
     @cached_property
@@ -128,15 +139,7 @@ class BPE:
 
     @cached_property
     def _subwords(self) -> NDArray[Any]:
-        return np.array(self._codec.tokens, object)
-
-
-def _array(texts: Sequence[str]) -> pa.Array:
-    try:
-        return strings(*byte_rows(list(map(str.encode, texts))))
-    except UnicodeEncodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 20]
-        raise UserError(f"A sentence holds a lone surrogate, in {near!r}. Remove it.") from None
+        return np.array(self._model.tokens, object)
 
 
 def _id_rows(lists: Sequence[Sequence[int]]) -> Rows:

@@ -10,7 +10,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from evenlex import progress, storage
 from evenlex.config.source import Source
 from evenlex.config.trainer import MAX_VOCAB_SIZE
-from evenlex.counting import count_documents
+from evenlex.counting.words import count_documents
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.plan import plan_shards
@@ -19,7 +19,7 @@ from evenlex.text.rules import TextRules
 from evenlex.trainers.alphabet import count_characters, kept_characters
 from evenlex.trainers.bpe import train_bpe
 from evenlex.trainers.options import MergeOptions
-from evenlex.yttm.codec import CONVERT, SPECIALS, threads
+from evenlex.yttm.model import CONVERT, SPECIALS, threads
 
 SPACE = "▁"
 

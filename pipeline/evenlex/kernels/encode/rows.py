@@ -39,23 +39,6 @@ def copy_rows(values: NDArray[Any], offsets: Int64s, rows: Int32s, out: NDArray[
 
 
 @kernel
-def decode_utf8(data: Bytes, offsets: Int64s, out: Int32s, ends: Int64s) -> None:
-    """The code points of valid strings."""
-    written = 0
-    for index in range(len(ends)):
-        at = offsets[index]
-        while at < offsets[index + 1]:
-            lead = np.int64(data[at])
-            more = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
-            point = lead & (0x7F >> more)  # the bit after the leading ones is zero
-            for step in range(1, more + 1):
-                point = point << 6 | data[at + step] & 0x3F
-            out[written] = point
-            written, at = written + 1, at + more + 1
-        ends[index] = written
-
-
-@kernel
 def parse_numbers(data: Bytes, out: Int32s, ends: Int64s) -> int:
     """Read whole lines of numbers. Returns how many lines precede the first that holds more."""
     written, lines, number = 0, 0, -1

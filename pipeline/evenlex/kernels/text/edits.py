@@ -8,18 +8,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import int64, uint64
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
-from evenlex.kernels.jit import helper, kernel
+from evenlex.kernels.jit import kernel
 from evenlex.kernels.text.memory import copy, load8
+from evenlex.kernels.utf8 import next_character
 
 # What a normalizer may do to a character; 0 is nothing.
 CHANGES = 1
 CLINGS = 2  # the result may depend on the character before it
-
-
-@helper
-def _next_character(data: Bytes, i: int) -> int:
-    first = data[uint64(i)]
-    return i + 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
 
 
 @kernel
@@ -42,9 +37,9 @@ def find_clusters(
                 start -= 1
                 while data[start] & 0xC0 == 0x80:
                     start -= 1
-            i = _next_character(data, i)
+            i = next_character(data, i)
             while i < limit and classes[uint64(i)] == CLINGS:
-                i = _next_character(data, i)
+                i = next_character(data, i)
             starts[uint64(found)], ends[uint64(found)] = start, i
             found += 1
     return found

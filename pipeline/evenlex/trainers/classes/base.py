@@ -1,6 +1,5 @@
 """What the trainer classes share: checked attributes, and changing a tokenizer in place."""
 
-import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +13,11 @@ from tokenizers import AddedToken, Tokenizer
 from evenlex import progress
 from evenlex.config.trainer import VocabularyConfig
 from evenlex.counting.machine import cores
+from evenlex.counting.words import add_tables
+from evenlex.encoding.library import saved_model
 from evenlex.errors import UserError, did_you_mean
-from evenlex.text.rules import TextRules
-from evenlex.trainers.classes.feed import distinct_words
+from evenlex.text.rules import TextRules, as_special
+from evenlex.trainers.classes.saving import explain_saving
 from evenlex.trainers.configured import progress_style, train_from
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
@@ -85,18 +86,15 @@ class Trainer:
         start = self._start(tokenizer, rules)
         model = train_from(start, config, rules.byte_level, corpus, dev, cores())
         _install(tokenizer, model, start.settings, rules)
-        self._word_count = distinct_words(corpus.values())
-        for kind in rules.python_components:
-            progress.note(
-                f"The {kind} is written in Python, which tokenizer.json cannot hold. To save the "
-                f"tokenizer, set its {kind} to None, and set it again after loading."
-            )
+        self._word_count = len(add_tables(list(corpus.values())))
+        if rules.python_components:
+            explain_saving(tokenizer)
         for message in model.warnings:
             warnings.warn(message, stacklevel=3)
 
     def _start(self, tokenizer: Tokenizer, rules: TextRules) -> Start:
         """The model keeps its options, but for the affixes, which are the trainer's."""
-        saved = json.loads(tokenizer.model.__getstate__())
+        saved = saved_model(tokenizer)
         settings = {key: saved[key] for key in saved if key not in ("vocab", "merges")}
         blank = None if self.MODEL == "BPE" else ""
         settings |= {key: getattr(self, key) or blank for key in AFFIXES if key in settings}
@@ -108,12 +106,10 @@ class Trainer:
 
 
 def _added_tokens(tokens: Any) -> list[AddedToken]:
-    if isinstance(tokens, str) or not all(isinstance(token, str | AddedToken) for token in tokens):
+    listed = list(tokens)  # a generator can be read only once
+    if isinstance(tokens, str) or not all(isinstance(token, str | AddedToken) for token in listed):
         raise UserError("special_tokens must be a list of strings and AddedTokens.")
-    added = [AddedToken(token) if isinstance(token, str) else token for token in tokens]
-    for token in added:
-        token.special = True
-    return added
+    return list(map(as_special, listed))
 
 
 def _install(

@@ -11,7 +11,7 @@ import pyarrow as pa
 from evenlex import progress
 from evenlex.config.source import Source
 from evenlex.counting.machine import cores
-from evenlex.counting.words import add_tables, count_documents, word_table
+from evenlex.counting.words import count_documents, word_table
 from evenlex.errors import UserError
 from evenlex.kernels.columns import string_column
 from evenlex.sources.parallel import read_parallel
@@ -70,10 +70,6 @@ def ready_counts(counts: WordCounts) -> pa.Table:
     return word_table(_documents(list(totals)), np.array(list(totals.values()), np.int64))
 
 
-def distinct_words(tables: Iterable[pa.Table]) -> int:
-    return len(add_tables(list(tables)))
-
-
 def _sources(files: Files) -> list[Source]:
     paths = [files] if isinstance(files, str | os.PathLike) else files
     return [Source(path=os.fspath(path), format="text") for path in paths]
@@ -127,11 +123,6 @@ def _documents(texts: list[Any]) -> pa.Array:
         return string_column(texts)
     except TypeError:
         raise _not_text(next(text for text in texts if not isinstance(text, str))) from None
-    except UnicodeEncodeError as error:
-        place = error.object[max(0, error.start - 20) : error.end]
-        raise UserError(
-            f"A text holds a lone surrogate, at the end of {place!a}. Decode it as it was encoded."
-        ) from None
 
 
 def _not_text(item: object) -> UserError:

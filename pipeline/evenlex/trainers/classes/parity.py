@@ -32,7 +32,9 @@ Count = Callable[[TextRules, T], Counted]
 class _Arguments(ParityBpeConfig):
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
-        """The text comes later than the arguments, and each variant ignores those of the others."""
+        """As in `tokenizers`, the published variants ignore each other's arguments."""
+        if self.variant == "balanced":
+            ParityBpeConfig._settings_apply(self)  # type: ignore[operator]
         return self
 
 
@@ -107,8 +109,9 @@ class ParityBpeTrainer(Trainer):
         if not (texts := _named(corpus)):
             raise UserError("There are no languages to train on. Give a corpus for each.")
         ratio = self.ratio if ratio is None else ratio
-        dev_texts = _matched("dev set", dev, corpus)
-        ratios = {} if dev_texts else _matched("ratio", ratio, corpus)
+        languages, by_name = list(texts), isinstance(corpus, Mapping)
+        dev_texts = _matched("dev set", dev, languages, by_name)
+        ratios = {} if dev_texts else _matched("ratio", ratio, languages, by_name)
         self._config(ratio=ratios)
         if not dev_texts and not ratios:
             warnings.warn(
@@ -138,13 +141,14 @@ def _named(values: ByLanguage[T]) -> dict[str, T]:
     return {str(number): value for number, value in enumerate(values)}
 
 
-def _matched(what: str, values: ByLanguage[T] | None, corpus: ByLanguage[Any]) -> dict[str, T]:
+def _matched(
+    what: str, values: ByLanguage[T] | None, languages: list[str], by_name: bool
+) -> dict[str, T]:
     if values is None or not (named := _named(values)):
         return {}
-    languages = _named(corpus)
-    if isinstance(values, Mapping) != isinstance(corpus, Mapping):
+    if isinstance(values, Mapping) != by_name:
         raise UserError(f"Give the corpora and the {what}s both as lists, or both as dicts.")
-    if not isinstance(values, Mapping) and len(named) != len(languages):
+    if not by_name and len(named) != len(languages):
         raise UserError(
             f"There are {len(languages)} corpora but {len(named)} {what}s. Give one for each."
         )

@@ -12,6 +12,7 @@ from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s, UInt32s, int64s, string_buffers
 from evenlex.kernels.merge.spelling import FORMS, spell
 from evenlex.kernels.unigram.lattice import LONGEST_WORD
+from evenlex.kernels.utf8 import CODE_POINTS
 
 BLOCK_SIZE = 1 << 18  # symbols or bytes that a thread takes at a time
 MOST_SYMBOLS = (1 << 32) - 1
@@ -30,7 +31,7 @@ def spell_words(table: pa.Table, codes: Sequence[int], byte_level: bool, pool: E
     """
     data, offsets = string_buffers(table["word"])
     counts = int64s(table["count"])
-    numbers = np.zeros((256 if byte_level else 0x110000, FORMS), np.int32)
+    numbers = np.zeros((256 if byte_level else CODE_POINTS, FORMS), np.int32)
     numbers[np.array(codes, np.int64)] = np.arange(1, len(codes) + 1)[:, None]
 
     def spell_some(rows: tuple[int, int]) -> Words:

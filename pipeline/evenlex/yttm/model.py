@@ -1,0 +1,124 @@
+"""What the commands and the `BPE` class share: a tokenizer, its options, and short sentences."""
+
+import re
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tokenizers import Tokenizer
+
+from evenlex import storage
+from evenlex.counting.machine import cores
+from evenlex.encoding.library import made_plain, saved_model, tokens_by_id, unknown_id
+from evenlex.errors import UserError
+from evenlex.outputs import load_tokenizer
+from evenlex.text.pretrained import find_tokenizer, named_roles, read_transformers_config
+
+SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
+CONVERT = "Convert it to UTF-8 first, for example with iconv."
+
+_YOUTOKENTOME_MODEL = re.compile(rb"(\d+ \d+\r?\n){2}")
+
+
+class BadRow(UserError):
+    """A fault in one row of a block. Whoever cut the block knows where that row stands."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = int(row)
+
+
+class Options(NamedTuple):
+    """How to encode, as `Model.options` has checked it."""
+
+    subwords: bool
+    bos: int | None
+    eos: int | None
+    reverse: bool
+    dropout: float
+
+
+def threads(n_threads: int) -> int:
+    if n_threads == 0 or n_threads < -1:
+        raise UserError(f"n_threads is {n_threads}. Give a positive number, or -1 for all cores.")
+    return cores() if n_threads == -1 else min(n_threads, cores())
+
+
+def _load(name: str) -> Tokenizer:
+    try:
+        return load_tokenizer(name)
+    except UserError:
+        if storage.is_local(name) and storage.exists(name):
+            with storage.open_file(name) as file:
+                if _YOUTOKENTOME_MODEL.match(file.read(64)):
+                    raise UserError(
+                        f"{name} is a model of YouTokenToMe itself, and evenlex reads "
+                        "tokenizer.json. Train one from the same text with `evenlex bpe`."
+                    ) from None
+        raise
+
+
+class Model:
+    def __init__(self, name: str) -> None:
+        self._name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
+        self.tokenizer = made_plain(_load(self._name))
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return tokens_by_id(self.tokenizer)
+
+    @cached_property
+    def unknown(self) -> int:
+        return unknown_id(saved_model(self.tokenizer))
+
+    def options(
+        self, subwords: bool, bos: bool, eos: bool, reverse: bool, dropout: float
+    ) -> Options:
+        if not 0 <= dropout <= 1:
+            raise UserError(f"dropout_prob is {dropout}. Give a number from 0 to 1.")
+        if dropout and (kind := type(self.tokenizer.model).__name__) != "BPE":
+            raise UserError(f"Only BPE has dropout, and this model is {kind}. Remove dropout_prob.")
+        first = self._role("bos") if bos else None
+        return Options(subwords, first, self._role("eos") if eos else None, reverse, dropout)
+
+    @cached_property
+    def _roles(self) -> dict[str, str]:
+        return named_roles(read_transformers_config(find_tokenizer(self._name)), self.tokenizer)
+
+    def _role(self, role: str) -> int:
+        found = self.tokenizer.token_to_id(self._roles.get(f"{role}_token", SPECIALS[role]))
+        if found is None:
+            raise UserError(
+                f"{storage.redact(self._name)} has no {role} token. Encode without {role}, or "
+                f"train with {role}_id (`evenlex bpe`) or trainer.{role}_token (a config)."
+            )
+        return found
+
+    def encode(self, sentence: str, options: Options) -> list[Any] | None:
+        """Ids or subwords. None for dropout, unknown text and faults, which `blocks` handles."""
+        if options.dropout:
+            return None
+        try:
+            ids = self.tokenizer.encode(sentence, add_special_tokens=False).ids
+        except Exception:  # it raises nothing narrower
+            return None
+        if options.subwords and self.unknown in ids:
+            return None
+        if options.bos is not None:
+            ids.insert(0, options.bos)
+        if options.eos is not None:
+            ids.append(options.eos)
+        if options.reverse:
+            ids.reverse()
+        return [self.tokens[index] for index in ids] if options.subwords else ids
+
+    def decode(self, ids: list[int]) -> str | None:
+        """The text. None for an id that has no token, which `blocks` handles."""
+        if None in map(self.tokenizer.id_to_token, ids):
+            return None
+        return self.tokenizer.decode(ids, skip_special_tokens=False)
+
+    def out_of_range(self, wrong: int) -> str:
+        return (
+            f"{wrong} is not an id of this model, whose ids run from 0 to {len(self.tokens) - 1}. "
+            "Use the model that made the ids."
+        )
