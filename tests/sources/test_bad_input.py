@@ -156,3 +156,44 @@ def test_a_pipe():
     os.mkfifo("a.txt")
     with pytest.raises(UserError, match="is a pipe"):
         load("a.txt")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (encoded("a.txt.gz", DOCUMENTS), "gzip"),
+        (encoded("a.txt.zst", DOCUMENTS), "zstd"),
+        (encoded("a.parquet", DOCUMENTS), "parquet"),
+        ("".join(DOCUMENTS).encode("utf-32"), "UTF-32"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 9\n", "a Git LFS"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_other_things_named_as_lines_are_not_skipped_through(name, content, cause):
+    with pytest.raises(UserError, match=f"{name}: it is {cause}"):
+        load(save(name, content), skip_invalid=True)
+
+
+@pytest.mark.parametrize("name", ["n\udce5", "a\x1b[2J"])
+def test_an_unprintable_language_in_a_file_name(name):
+    save(f"d/{name}.txt"), save("d/fine.txt")
+    with pytest.raises(UserError, match="cannot name a language") as refusal:
+        plan("d/{language}.txt")
+    assert str(refusal.value).isprintable()
+    assert list(load("d/{language}.txt", include="fine")) == ["fine"]
+
+
+def test_a_language_column_that_holds_documents():
+    save("a.parquet", {"text": DOCUMENTS, "lang": ["a\nb"] * 300})
+    with pytest.raises(UserError, match="language_column picks out"):
+        load("a.parquet", language_column="lang")
+
+
+def test_reading_ahead_keeps_the_order_and_the_refusal(monkeypatch, tmp_path):
+    for module in ("read", "formats.streams"):
+        monkeypatch.setattr(f"evenlex.sources.{module}.REQUEST_BYTES", 1000)
+    url = f"memory://{tmp_path.name}/a.txt"
+    assert load(save(url)) == {"und": DOCUMENTS}
+    with pytest.raises(UserError, match="line 212"):
+        load(with_bad_row(url, 211))

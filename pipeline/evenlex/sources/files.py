@@ -9,7 +9,7 @@ from evenlex import storage
 from evenlex.config.source import Source
 from evenlex.errors import UserError
 from evenlex.sources.formats import recognize
-from evenlex.sources.languages import Languages, check_language_count
+from evenlex.sources.languages import Languages, check_language_count, check_name
 from evenlex.sources.patterns import Match, find_files, partition_value
 from evenlex.sources.shard import Reading, Shard
 
@@ -17,7 +17,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 USUAL_COMPRESSION = 3
-CONCURRENT_REQUESTS = 32
 
 
 def whole_files(source: Source, index: int = 0) -> list[Shard]:
@@ -38,6 +37,7 @@ def whole_files(source: Source, index: int = 0) -> list[Shard]:
         language = languages.rename(partition or match.language or source.language)
         partitions.add(partition)
         if column or language:
+            check_name(language or "", match.file.url)
             reading = share(_reading(match, source, column, languages))
             packed = reading.compression or reading.format == "parquet"
             nbytes = match.file.size * (USUAL_COMPRESSION if packed else 1)
@@ -81,10 +81,5 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
 
 
 def look_into(function: Callable[[T], R], items: Sequence[T], files: Sequence[Shard]) -> list[R]:
-    """Map a function that opens `files`. Where they are remote, many requests wait at once."""
-    if len(items) < 2 or storage.is_local(files[0].file.url):
-        return list(map(function, items))
-    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
-
-    with ThreadPool(min(len(items), CONCURRENT_REQUESTS)) as pool:
-        return list(pool.imap(function, items))
+    """Map a function that opens some of `files`, which lie in one store."""
+    return storage.map_files(files[0].file.url, function, items) if items else []

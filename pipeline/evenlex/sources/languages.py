@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -68,6 +68,21 @@ class Languages:
 
 def _is_listed(names: set[str], listed: frozenset[str], wildcards: list[str]) -> bool:
     return bool(names & listed) or any(fnmatchcase(a, b) for a in names for b in wildcards)
+
+
+def english(languages: Iterable[str]) -> str | None:
+    """The name under which English goes: `en`, `eng_Latn`, `en-US`, `English`."""
+    codes = {name: name.lower().replace("-", "_").split("_")[0] for name in sorted(languages)}
+    return next((name for name, code in codes.items() if code in ("en", "eng", "english")), None)
+
+
+def check_name(language: str, url: str) -> None:
+    """Names are printed and stored. Python reads a file name that is not UTF-8 as surrogates."""
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in language):
+        raise UserError(
+            f"{url!r}: {language[:40]!r} cannot name a language, as it is not printable UTF-8. "
+            "Rename it, or check what {language} or language_column picks out."
+        )
 
 
 def check_language_count(count: int, where: str) -> None:

@@ -11,6 +11,7 @@ from evenlex.errors import UserError, listing
 from evenlex.kernels.columns import string_column
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import Rows
+from evenlex.sources.languages import check_rows_included
 from evenlex.sources.read import read_rows
 from evenlex.sources.shard import Shard
 
@@ -70,11 +71,14 @@ def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
     if source.max_bytes or source.count_column or source.weight != 1:
         raise UserError("max_bytes, count_column and weight are for the corpus. Remove them here.")
     wanted = None if languages is None else set(languages)
-    files = [whole for whole in whole_files(source) if _is_wanted(whole.language, wanted)]
+    files = whole_files(source)
+    met = {whole.language for whole in files if whole.language}
+    files = [whole for whole in files if _is_wanted(whole.language, wanted)]
 
     def read(whole: Shard) -> dict[str, list[Rows]]:
         found: dict[str, list[Rows]] = {whole.language: []} if whole.language else {}
         for language, rows in read_rows(whole, [] if ID in whole.reading.columns else [ID]):
+            met.add(language)
             if _is_wanted(language, wanted):
                 found.setdefault(language, []).append(rows)
         return found
@@ -83,6 +87,7 @@ def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
     for whole, found in zip(files, look_into(read, files, files), strict=True):
         for language, rows in found.items():
             texts[language].add(whole.file.url, rows)
+    check_rows_included(source, met)
     for language, text in texts.items():
         if not any(text.lines):
             raise UserError(f"{text.files}: {language} has no text. Fill the file or remove it.")

@@ -13,7 +13,8 @@ from evenlex.kernels.arrays import Int64s, int64s, string_buffers
 from evenlex.kernels.columns import int64_column
 from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
-from evenlex.sources.languages import check_language_count
+from evenlex.sources.formats.streams import REQUEST_BYTES
+from evenlex.sources.languages import check_language_count, check_name
 from evenlex.sources.shard import Shard
 
 
@@ -59,6 +60,8 @@ def read_rows(shard: Shard, labels: Sequence[str] = ()) -> Iterator[tuple[str, R
     stream = reader(shard).read(shard, [*shard.reading.columns[1:], *labels])
     if shard.limit is not None:
         stream = _up_to(shard.limit, stream)
+    elif shard.nbytes > REQUEST_BYTES and not storage.is_local(shard.file.url):
+        stream = _ahead(stream)
     try:
         if shard.language is None:
             yield from _by_language(stream, shard)
@@ -95,11 +98,24 @@ def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
         limit -= text_bytes(rows.text)
 
 
+def _ahead(stream: Iterator[Rows]) -> Iterator[Rows]:
+    """Fetch the next rows while the caller works on these."""
+    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
+
+    with ThreadPool(1) as pool:
+        coming = pool.apply_async(next, (stream, None))
+        while (rows := coming.get()) is not None:
+            coming = pool.apply_async(next, (stream, None))
+            yield rows
+
+
 def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:
     rates = shard.thinning.rates if shard.thinning else {}
     seen: Counter[str] = Counter()
     for rows in stream:
         for language, indices in _group(rows, shard):
+            if language not in seen:
+                check_name(language, shard.file.url)
             before = seen[language]
             seen[language] += len(indices)
             if language in rates:

@@ -18,11 +18,11 @@ from evenlex.sources.read import read_shard, text_bytes
 from evenlex.sources.shard import Caps, Shard, Thinning
 
 WINDOWS = 32
+WINDOWS_AMONG_LANGUAGES = 256  # where a column names them, and each should be met
 NARROWEST_WINDOW = 16 << 10
 WIDEST_WINDOW = 16 << 20
 FILES_MEASURED = 3
 PILOT_BYTES = 64 << 20
-PILOT_WINDOW = 256 << 10
 
 
 def sample(files: list[Shard], caps: Caps, seed: int) -> list[Shard]:
@@ -37,10 +37,9 @@ def sample(files: list[Shard], caps: Caps, seed: int) -> list[Shard]:
         files = [replace(whole, sample=digest) for whole in files]
         if amount is None:
             return _thin_rows(files, caps, seed)
-        window = min(max(amount // WINDOWS, NARROWEST_WINDOW), WIDEST_WINDOW)
-        return _pieces(_measured(files, amount), amount, window, seed)
+        return _pieces(_measured(files, amount), amount, seed)
 
-    return list(chain.from_iterable(look_into(sample_language, _by_language(files, seed), files)))
+    return list(chain.from_iterable(look_into(sample_language, by_language(files, seed), files)))
 
 
 def language_sizes(files: list[Shard], near: Mapping[str, int], seed: int) -> dict[str, int]:
@@ -53,13 +52,18 @@ def language_sizes(files: list[Shard], near: Mapping[str, int], seed: int) -> di
         return {language: sum(whole.nbytes for whole in _measured(files, near[language]))}
 
     wanted = [whole for whole in files if whole.language is None or whole.language in near]
-    wanted = [replace(whole, sample="pilot") for whole in wanted]  # so cut as samples are
-    found = look_into(sizes, _by_language(wanted, seed), files)
+    found = look_into(sizes, by_language(wanted, seed), files)
     return {name: size for some in found for name, size in some.items() if name in near}
 
 
-def _by_language(files: list[Shard], seed: int) -> list[list[Shard]]:
-    """Each language's files, in a seeded order."""
+def pilot(files: list[Shard], amount: int, seed: int) -> tuple[list[Shard], int]:
+    """Shards with `amount` of one group of `by_language`, and an estimate of all its text."""
+    files = _measured([replace(whole, sample="pilot") for whole in files], amount)
+    return _pieces(files, amount, seed), sum(whole.nbytes for whole in files)
+
+
+def by_language(files: list[Shard], seed: int) -> list[list[Shard]]:
+    """Each language's files, in a seeded order. Those with a language column are one group."""
     groups: dict[str | None, list[Shard]] = defaultdict(list)
     for whole in files:
         groups[whole.language].append(whole)
@@ -104,8 +108,10 @@ def _shares(shards: Sequence[Shard], amount: int, window: int, phase: int) -> li
     return [after - before for before, after in pairwise(map(covered, ends))]
 
 
-def _pieces(files: list[Shard], amount: int, window: int, seed: int) -> list[Shard]:
+def _pieces(files: list[Shard], amount: int, seed: int) -> list[Shard]:
     """Shards whose limits add up to `amount`."""
+    windows = WINDOWS if files[0].language else WINDOWS_AMONG_LANGUAGES
+    window = min(max(amount // windows, NARROWEST_WINDOW), WIDEST_WINDOW)
     quotas = _shares(files, amount, window, _draw(seed))
 
     def pieces(index: int) -> list[Shard]:
@@ -134,15 +140,14 @@ def _is_known_to_fit(whole: Shard, quota: int) -> bool:
 
 def _pilot_sizes(files: list[Shard], seed: int) -> dict[str, int]:
     """Where a column names the language, only a sample of rows can tell the languages' sizes."""
-    files = _measured(files, PILOT_BYTES)
-    scale = max(1, sum(whole.nbytes for whole in files) / PILOT_BYTES)
+    shards, total = pilot(files, PILOT_BYTES, seed)
+    scale = max(1, total / PILOT_BYTES)
 
     def tally(shard: Shard) -> list[tuple[str, int]]:
         return [(batch.language, text_bytes(batch.documents)) for batch in read_shard(shard)]
 
-    pilot = _pieces(files, PILOT_BYTES, PILOT_WINDOW, seed)
     found: Counter[str] = Counter()
-    for language, size in chain.from_iterable(look_into(tally, pilot, files)):
+    for language, size in chain.from_iterable(look_into(tally, shards, files)):
         found[language] += size
     return {language: round(size * scale) for language, size in sorted(found.items())}
 

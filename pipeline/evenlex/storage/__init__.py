@@ -4,9 +4,9 @@ Passing faults of a store are retried, and every other failure is a `UserError`.
 taken literally, never as patterns.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import BinaryIO, cast
+from typing import BinaryIO, TypeVar, cast
 
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
@@ -29,6 +29,7 @@ __all__ = [
     "is_pinned",
     "join",
     "list_files",
+    "map_files",
     "open_file",
     "pin",
     "read_bytes",
@@ -36,6 +37,11 @@ __all__ = [
     "remove",
     "write_bytes",
 ]
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+REQUESTS_AT_ONCE = 32
 
 
 def read_bytes(url: str) -> bytes:
@@ -107,3 +113,13 @@ def open_file(file: str | File) -> BinaryIO:
 def pin(url: str) -> str:
     """A Hub URL with its branch replaced by that branch's present commit. Others are unchanged."""
     return attempt(url, "read", lambda: remote.pin(url)) if url.startswith("hf://") else url
+
+
+def map_files(url: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map a function that opens files in the store of `url`. Requests to a remote one overlap."""
+    if len(items) < 2 or is_local(url):
+        return list(map(function, items))
+    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
+
+    with ThreadPool(min(len(items), REQUESTS_AT_ONCE)) as pool:
+        return list(pool.imap(function, items))

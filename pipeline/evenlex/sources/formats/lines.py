@@ -26,6 +26,14 @@ PROBE_BYTES = 1 << 17
 Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the end
 
 _LINE_END = re.compile(rb"\n|\r\n?")
+# Beginnings of what gets taken for lines. Unless it is named, the advice would be to skip them.
+_NOT_LINES = {
+    (b"\x1f\x8b\x08",): "it is gzip. End its name in .gz.",
+    (b"\x28\xb5\x2f\xfd",): "it is zstd. End its name in .zst.",
+    (b"PAR1\x15",): "it is parquet. Name it so, or give the source format: parquet.",
+    (b"version https://git-lfs.",): "it is a Git LFS pointer. Fetch the data with git lfs pull.",
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "it is UTF-32. Give the source encoding: utf-32.",
+}
 # What cannot be decoded becomes a surrogate, so its line fails as invalid UTF-8 does.
 codecs.register_error("evenlex", lambda error: ("\udcff", error.end))
 
@@ -157,6 +165,10 @@ def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
 
 
 def _without_mark(data: Bytes, shard: Shard) -> Bytes:
+    """The start of a file, without its byte-order mark. Refuses one that is plainly no text."""
+    for beginnings, problem in _NOT_LINES.items():
+        if data[:32].tobytes().startswith(beginnings):
+            raise shard.error(problem)
     start = data[:16].tobytes()
     # Much UTF-16 passes for UTF-8 with a NUL after each letter.
     wide = len(start) == 16 and (any(start[::2]) != any(start[1::2]))
