@@ -78,7 +78,9 @@ def test_settings_apply_only_where_they_can():
         (["trainer.alpha=3,4"], "does not apply to variant balanced"),
         (["trainer.vocab_size=500"], "several values"),
         (["output=a,b"], "several values"),
-        (["trainer.vocab_size=500,", "600"], "not a choice"),
+        (["trainer.vocab_size=500", "600"], "not a choice"),
+        (["trainer.vocab_size=500,", "600"], "stray comma"),
+        (["trainer.vocab_size=32,000,64,000"], "stray comma"),
         (["workers=1,2", "workers=3"], "given twice"),
         (["workers=1,2", "evaluate=null"], "no text to compare on"),
         ([f"key{n}=1,2" for n in range(40)], "trainings"),
@@ -87,3 +89,20 @@ def test_settings_apply_only_where_they_can():
 def test_mistakes_are_refused_before_any_work(choices, message):
     with pytest.raises(evenlex.UserError, match=message):
         sweep(CONFIG, choices)
+
+
+def test_a_baseline_is_trained_once_for_the_runs_that_share_it(tmp_path, capsys):
+    config = project(tmp_path)
+    config["corpus"] = [{"path": config["corpus"]}]
+    found = sweep(config, ["trainer.variant=base,window", "corpus.0.max_bytes=20kB,1MB"])
+    assert capsys.readouterr().err.count("Training standard BPE") == 2
+    last = evenlex.open_run(found.runs["variant=window corpus.0.max_bytes=1MB"])
+    alone = evenlex.train(config, [f"output={tmp_path}/alone", "trainer.variant=window"])
+    assert last.files == alone.files
+    assert "same text" not in str(found)
+
+
+def test_runs_on_different_languages_are_not_passed_off_as_comparable(tmp_path):
+    config = project(tmp_path)
+    config["corpus"] = [{"path": config["corpus"]}]
+    assert "not all measured on the same text" in str(sweep(config, ["corpus.0.exclude=a*,b*"]))

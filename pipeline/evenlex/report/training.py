@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from evenlex import progress
 from evenlex.config.run import Config, TrainerConfig
 from evenlex.config.trainer import BpeConfig
 from evenlex.encoding.encoder import Encoder
@@ -15,11 +14,11 @@ from evenlex.errors import UserError
 from evenlex.evaluate.measure import summarize, table_usage, tally_texts
 from evenlex.evaluate.metrics import CostUnit, Evaluation
 from evenlex.report import vocabulary
+from evenlex.report.baseline import baseline_config, baseline_model
 from evenlex.report.growth import MergeTree, growth
 from evenlex.report.page import BASELINE, Page, Training, with_baseline
 from evenlex.report.sentences import sentences
 from evenlex.text.rules import TextRules
-from evenlex.trainers.configured import train_model
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
 from evenlex.trainers.serialize import tokenizer_files
@@ -98,14 +97,8 @@ def _parties(own: Trained, corpus: Tables) -> list[str]:
 
 
 def _baseline(own: Trained, rules: TextRules, corpus: Tables, workers: int) -> Trained:
-    """Standard BPE of the same size, with every setting that the two trainers share."""
-    shared = {key: value for key, value in own.config if key in BpeConfig.model_fields}
-    shared |= {"type": "bpe", "vocab_size": len(own.model.tokens), "num_merges": None}
-    if not isinstance(own.config, BpeConfig):
-        shared["continuing_subword_prefix"] = None
-    config = BpeConfig(**shared)
-    progress.note("Training standard BPE on the same counts, for the report.")
-    model = train_model(config, rules, corpus, {}, workers)
+    config = baseline_config(own.config, len(own.model.tokens))
+    model = baseline_model(config, rules, corpus, workers)
     saved = tokenizer_files(model, config, rules)["tokenizer.json"]
     return Trained(config, model, saved, Encoder.from_saved(json.loads(saved), rules, workers))
 

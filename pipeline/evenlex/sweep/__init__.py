@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Sweep:
-    results: (
-        "dict[str, Evaluation]"  # by recipe; then the standard BPE that they were compared with
-    )
+    results: "dict[str, Evaluation]"  # by recipe; then their baselines
     runs: dict[str, str]  # by recipe, where its run is
     report: str
 
@@ -34,23 +32,21 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
     Each is an ordinary run in a folder of the config's output, so finished ones are skipped.
     """
     output, configs = recipes(config, choices)  # all are checked before any work, or heavy import
-    from evenlex.report.page import BASELINE, Page
+    from evenlex.report.baseline import sharing_baselines
+    from evenlex.report.page import Page
     from evenlex.run import train
 
-    results: dict[str, Evaluation] = {}
+    metrics: dict[str, Evaluation] = {}
     runs, warned = {}, defaultdict(list)
-    for number, (name, recipe) in enumerate(configs.items(), 1):
-        progress.note(f"Run {number} of {len(configs)}: {name}")
-        run = train(recipe, overwrite=overwrite)
-        results[name], runs[name] = cast("Evaluation", run.metrics), run.url
-        for warning in run.manifest["warnings"]:
-            warned[warning].append(name)
-    for name in configs:
-        baseline = results[name].pop("baseline", None)
-        if baseline and baseline not in results.values():
-            label = f"{BASELINE}, {baseline['vocab_size']:,}"
-            results[f"{label}, as for {name}" if label in results else label] = baseline
+    with sharing_baselines():
+        for number, (name, recipe) in enumerate(configs.items(), 1):
+            progress.note(f"Run {number} of {len(configs)}: {name}")
+            run = train(recipe, overwrite=overwrite)
+            metrics[name], runs[name] = cast("Evaluation", run.metrics), run.url
+            for warning in run.manifest["warnings"]:
+                warned[warning].append(name)
 
+    results = _baselines_last(metrics)
     warnings = [
         warning if len(names) == len(configs) else f"With {'; '.join(names)}: {warning}"
         for warning, names in warned.items()
@@ -60,3 +56,16 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
     storage.write_bytes(storage.join(output, "sweep.json"), figures)
     storage.write_bytes(report, Page(f"A sweep of {len(runs)} runs", results, warnings).html())
     return Sweep(results, runs, report)
+
+
+def _baselines_last(metrics: "dict[str, Evaluation]") -> "dict[str, Evaluation]":
+    """Moves the baselines out of the runs' metrics, and lists each distinct one once."""
+    from evenlex.report.page import BASELINE
+
+    baselines = {name: own.pop("baseline") for name, own in metrics.items() if "baseline" in own}
+    results = dict(metrics)
+    for name, baseline in baselines.items():
+        if baseline not in results.values():
+            label = f"{BASELINE}, {baseline['vocab_size']:,}"
+            results[f"{label}, as for {name}" if label in results else label] = baseline
+    return results

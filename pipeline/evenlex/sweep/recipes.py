@@ -78,7 +78,13 @@ def _axis(choice: str) -> tuple[str, list[str]]:
             values.append("")
         else:
             values[-1] += part
-    return key.strip(), list(dict.fromkeys(value.strip() for value in values))
+    values = [value.strip() for value in values]
+    if "" in values or "000" in values:
+        raise UserError(
+            f"{storage.redact(choice)!r} has a stray comma. Commas part the values: write them "
+            "as in 32000,64000, and null for none."
+        )
+    return key.strip(), list(dict.fromkeys(values))
 
 
 def _applicable(settings: dict[str, Any]) -> set[str]:
