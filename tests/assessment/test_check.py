@@ -105,3 +105,32 @@ def test_one_fault_among_two_thousand_languages(tmp_path):
     [warning] = found.warnings
     assert f"of {names[0]} " in warning
     assert f"corpus reads like {names[4]}" in warning
+
+
+def test_a_language_column_with_a_cap_and_a_misspelt_name(tmp_path):
+    texts = {name: lines(name, count, "corpus") for name, count in (("a", 900), ("b", 300))}
+    rows = [{"text": line, "lang": name} for name, text in texts.items() for line in text]
+    write(tmp_path / "all.jsonl", map(json.dumps, rows))
+    source = {"path": tmp_path / "all.jsonl", "language_column": "lang", "max_bytes": 50_000}
+    found = survey(load_config({"output": tmp_path, "corpus": source | {"include": list("abc")}}))
+    sizes = {name: language.nbytes for name, language in found.languages.items()}
+    assert sizes == {"a": 50_000, "b": len("".join(texts["b"]).encode())}
+    assert "has c, which include names" in found.warnings[-1]
+
+
+def test_a_corpus_that_its_quota_makes_tiny(tmp_path):
+    config = project(tmp_path, groups={"g": {"languages": ["aaa_Latn"], "max_bytes": 600}})
+    assert "of aaa_Latn is tiny" in survey(load_config(config)).warnings[0]
+
+
+def test_json_lines_named_as_text(tmp_path):
+    write(tmp_path / "a.txt", (json.dumps({"text": line}) for line in lines("a", 400, "corpus")))
+    [warning] = survey(load_config({"output": tmp_path, "corpus": tmp_path / "a.txt"})).warnings
+    assert "format: jsonl" in warning
+
+
+def test_a_language_that_the_evaluation_text_calls_otherwise(tmp_path):
+    config = project(tmp_path)
+    (tmp_path / "test/ccc_Deva.txt").rename(tmp_path / "test/cc.txt")
+    [warning] = evenlex.train(config).manifest["warnings"]
+    assert "evaluation text lacks ccc_Deva" in warning

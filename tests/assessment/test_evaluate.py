@@ -15,7 +15,8 @@ from evenlex.cli import application
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.compare import compare
 from evenlex.evaluate.measure import tally
-from evenlex.evaluate.metrics import english, gini
+from evenlex.evaluate.metrics import gini
+from evenlex.sources.languages import english
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +164,24 @@ def test_evaluating_on_the_dev_text_is_not_held_out(tmp_path):
     run = evenlex.train(config | {"evaluate": config["trainer"]["dev"]}, overwrite=True)
     assert run.metrics["held_out"] is False
     assert b"not held out" in run.files["report.html"]
+
+
+@pytest.mark.parametrize("cost", ["line", "byte"])
+def test_an_included_language_that_no_row_has(tmp_path, tokenizer, cost):
+    write(tmp_path / "a.jsonl", [json.dumps({"text": "one line", "lang": "a"})])
+    text = {"path": tmp_path / "a.jsonl", "language_column": "lang", "include": ["a", "b"]}
+    with pytest.raises(evenlex.UserError, match="has b in column lang"):
+        compare({"ours": tokenizer}, text, cost)
+
+
+def test_a_report_replaces_only_a_report(tmp_path):
+    config = project(tmp_path)
+    run = evenlex.train(config)
+    assert list(compare(run.url, config["evaluate"]).results) == [run.url]
+    command = ["evaluate", run.url, "--text", config["evaluate"], "--report"]
+    for name in ("tokenizer.json", "report.html"):
+        refused = CliRunner().invoke(application(), [*command, f"{run.url}/{name}"])
+        assert "would replace" in str(refused.exception)
+    for _ in range(2):
+        assert CliRunner().invoke(application(), [*command, f"{run.url}/new.html"]).exit_code == 0
+    assert evenlex.open_run(run.url).files == run.files

@@ -18,10 +18,16 @@ MOST_OF_A_KIND = 5
 
 def preflight(dev: Mapping[str, pa.Array], test: Mapping[str, pa.Array]) -> list[str]:
     """Warnings about the parallel text, which need no counting."""
-    return [
+    warnings = [
         *misalignment_warnings(misaligned(dev), "dev text"),
         *misalignment_warnings(misaligned(test), "evaluation text"),
     ]
+    if test and (untested := [name for name in dev if name not in test]):
+        warnings.append(
+            f"The evaluation text lacks {listing(untested)}, so the mean, the worst cost and the "
+            "Gini leave that out. If it goes by another name there, give `evaluate` aliases."
+        )
+    return warnings
 
 
 def review(

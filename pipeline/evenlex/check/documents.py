@@ -1,4 +1,4 @@
-"""Copied documents and lines. They show only in text, so `train`, which has counts, misses them."""
+"""Faults that show only in whole documents, so that `train`, which has counts, misses them."""
 
 from collections.abc import Mapping
 
@@ -41,5 +41,18 @@ def leaked(
             found[name] = (
                 f"{count:,} of the {len(wanted):,} lines in the {what} of {name} are also in the "
                 "sample of its corpus, so it will look cheaper than it is. Remove them there."
+            )
+    return found
+
+
+def records(samples: Mapping[str, Sample]) -> dict[str, str]:
+    """JSON lines under a name that implies plain text."""
+    found = {}
+    for name, sample in samples.items():
+        matches = pc.match_substring_regex(sample.documents[:100], r'^\{"[^\n]*\}\n$')
+        if pc.all(matches).as_py():
+            found[name] = (
+                f"The corpus of {name} is JSON lines read as plain text, keys and escapes "
+                "included. Give the source `format: jsonl`."
             )
     return found

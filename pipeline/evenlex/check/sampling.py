@@ -1,6 +1,6 @@
 """A few megabytes of each language, and what they say about the whole corpus."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -12,24 +12,28 @@ from evenlex.config.run import Config
 from evenlex.counting.words import add_tables, count_documents, word_table
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.sources.files import look_into, whole_files
-from evenlex.sources.plan import Shard, plan_shards
+from evenlex.sources.quotas import caps_by_source
 from evenlex.sources.read import Batch, read_shard, text_bytes
-from evenlex.sources.sampling import sample
-from evenlex.sources.shard import Caps
+from evenlex.sources.sampling import by_language, pilot
+from evenlex.sources.shard import Caps, Shard
 from evenlex.text.rules import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
-_MIXED = "\0"
 
 
 @dataclass
 class Sample:
     """Of one language."""
 
-    files: list[str] = field(default_factory=list)
+    files: set[str] = field(default_factory=set)
     total_bytes: float = 0  # an estimate for the whole corpus
     batches: list[Batch] = field(default_factory=list)
+
+    def add(self, other: "Sample") -> None:
+        self.files |= other.files
+        self.total_bytes += other.total_bytes
+        self.batches += other.batches
 
     @property
     def documents(self) -> pa.ChunkedArray:
@@ -58,40 +62,43 @@ class Sample:
 
 def read_samples(config: Config) -> dict[str, Sample]:
     """By language, in order. Of languages that a column names, the rarest may be missed."""
-    planned = Counter[tuple[int, str | None]]()
-    for shard in plan_shards(config.corpus, quotas=config.quotas):
-        planned[shard.source, shard.language] += shard.nbytes
-    share = max(SAMPLE_BYTES // max(len(planned), 1), LEAST_BYTES)
+    sources = config.corpus
+    files = [whole_files(source, index) for index, source in enumerate(sources)]
+    caps = caps_by_source(sources, files, config.quotas)
+    groups = [by_language(own, source.seed) for source, own in zip(sources, files, strict=True)]
+    share = max(SAMPLE_BYTES // sum(map(len, groups)), LEAST_BYTES)
+
+    def read(group: list[Shard]) -> dict[str, Sample]:
+        index, language = group[0].source, group[0].language
+        if language:
+            amount = min(share, caps[index].of(language) or share)
+        else:
+            amount = max(share, SAMPLE_BYTES // (2 * len(sources)))
+        return _read_group(group, amount, caps[index], sources[index].seed)
 
     samples: dict[str, Sample] = defaultdict(Sample)
-    for index, source in enumerate(config.corpus):
-        files = whole_files(source, index)
-        for whole in files:
-            if whole.language:
-                samples[whole.language].files.append(whole.file.url)
-        read = _read(files, min(share, source.max_bytes or share), source.seed)
-        sampled = Counter[str | None]()
-        for shard, batch in read:
-            sampled[shard.language] += text_bytes(batch.documents)
-        for shard, batch in read:
-            found = samples[batch.language]
-            found.batches.append(batch)
-            part = text_bytes(batch.documents) / max(sampled[shard.language], 1)
-            found.total_bytes += part * planned[index, shard.language]
-            if not shard.language and shard.file.url not in found.files:
-                found.files.append(shard.file.url)
+    for own_groups, own_files in zip(groups, files, strict=True):
+        for found in look_into(read, own_groups, own_files):
+            for language, part in found.items():
+                samples[language].add(part)
     return dict(sorted(samples.items()))
 
 
-def _read(files: list[Shard], share: int, seed: int) -> list[tuple[Shard, Batch]]:
-    # Posing as one language, files with a language column are sampled without being scanned.
-    posing = [replace(whole, language=whole.language or _MIXED) for whole in files]
-    shards = [
-        replace(shard, language=None) if shard.language == _MIXED else shard
-        for shard in sample(posing, Caps(share, {}), seed)
-    ]
-    found = look_into(_batches, shards, files)
-    return [(shard, b) for shard, batches in zip(shards, found, strict=True) for b in batches]
+def _read_group(files: list[Shard], amount: int, caps: Caps, seed: int) -> dict[str, Sample]:
+    """From the files of one language, or from those whose rows name theirs."""
+    shards, total = pilot(files, amount, seed)
+    named = files[0].language
+    found: dict[str, Sample] = defaultdict(Sample)
+    if named:
+        found[named].files.update(whole.file.url for whole in files)
+    for shard, batches in zip(shards, look_into(_batches, shards, files), strict=True):
+        for batch in batches:
+            found[batch.language].batches.append(batch)
+            found[batch.language].files.add(shard.file.url)
+    for language, part in found.items():
+        size = total if named and total > amount else part.nbytes * max(1, total / amount)
+        part.total_bytes = min(size, caps.of(language) or size)
+    return found
 
 
 def _batches(shard: Shard) -> list[Batch]:

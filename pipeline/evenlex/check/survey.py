@@ -3,14 +3,14 @@
 import os
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from evenlex import storage
-from evenlex.check import condensed, copies, preflight, review
+from evenlex.check import condensed, documents, preflight, review
 from evenlex.check.estimate import Estimate, estimate
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import Sample, read_samples
@@ -19,6 +19,7 @@ from evenlex.config.run import Config
 from evenlex.config.source import Source
 from evenlex.counting import machine
 from evenlex.counting.budget import check_budget
+from evenlex.counting.engines import in_threads
 from evenlex.counting.parallel import parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
@@ -27,6 +28,7 @@ from evenlex.kernels.arrays import int64s
 from evenlex.kernels.columns import string_column
 from evenlex.progress import amount
 from evenlex.sources.files import whole_files
+from evenlex.sources.languages import Languages
 from evenlex.text.counter import is_fast
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import text_rules
@@ -81,11 +83,11 @@ def survey(config: Config) -> Survey:
     parallel, parallel_tables = test | dev, test_tables | dev_tables
     languages = {
         name: Language(
-            sample.files,
+            sorted(sample.files),
             dev_files.get(name) or dev_files.get(None, []) if name in dev else [],
             sample.total_bytes,
             Profile(tables[name]).script(),
-            copies.repeated(sample.documents),
+            documents.repeated(sample.documents),
             _floor(parallel_tables[name], parallel[name]) if name in parallel else None,
         )
         for name, sample in samples.items()
@@ -95,22 +97,37 @@ def survey(config: Config) -> Survey:
     warnings = [
         *preflight(dev, test),
         *review(config, rules, tables, dev_tables, partial),
-        *condensed(copies.duplicated({name: found.repeated for name, found in languages.items()})),
-        *condensed(copies.leaked(samples, dev, "dev set")),
-        *condensed(copies.leaked(samples, test, "evaluation text")),
+        *condensed(
+            documents.duplicated({name: found.repeated for name, found in languages.items()})
+        ),
+        *condensed(documents.leaked(samples, dev, "dev set")),
+        *condensed(documents.leaked(samples, test, "evaluation text")),
+        *condensed(documents.records(samples)),
+        *_setting_warnings(config, rules, list(samples), needs),
     ]
+    unused = sorted(name for name in dev_files if name and name not in samples)
+    return Survey(languages, unused, needs, warnings)
+
+
+def _setting_warnings(
+    config: Config, rules: TextRules, languages: list[str], needs: Estimate
+) -> Iterator[str]:
+    for source in config.corpus:
+        if source.language_column and (unmet := Languages.of(source).unmatched(languages)):
+            yield (
+                f"No row in the sample of {source.location} has {listing(unmet)}, which include "
+                "names. Check the spelling: `train` stops after counting if no row at all has it."
+            )
     if not is_fast(rules):
-        warnings.append(
+        yield (
             "These text rules have no fast path, so counting goes through `tokenizers` and takes "
             "many times longer. Every preset has one."
         )
-    if not trainer.memory and needs.training_bytes > machine.free_memory():
-        warnings.append(
+    if not config.trainer.memory and needs.training_bytes > machine.free_memory():
+        yield (
             f"Exact training may need {amount(needs.training_bytes)} of memory, and this "
             f"machine has {amount(machine.free_memory())} free. Set `trainer.memory`."
         )
-    unused = sorted(name for name in dev_files if name and name not in samples)
-    return Survey(languages, unused, needs, warnings)
 
 
 def _counted_samples(config: Config, rules: TextRules) -> tuple[dict[str, Sample], Tables, float]:
@@ -118,9 +135,8 @@ def _counted_samples(config: Config, rules: TextRules) -> tuple[dict[str, Sample
     count_documents(rules, [string_column(["a"])], 1)  # loading the kernels is no part of that time
     start = time.process_time()
     samples = read_samples(config)
-    with ThreadPoolExecutor(machine.cores()) as pool:
-        counted = pool.map(lambda sample: sample.count(rules), samples.values())
-        tables = dict(zip(samples, counted, strict=True))
+    counted = dict(in_threads(lambda name: samples[name].count(rules), samples, machine.cores()))
+    tables = {name: counted[name] for name in samples}
     empty = [name for name, table in tables.items() if not len(table)]
     if empty or not tables:
         raise UserError(

@@ -1,6 +1,7 @@
 """`evenlex check`."""
 
 from evenlex.cli.arguments import ConfigFile, Overrides
+from evenlex.cli.train import stopping_at_once
 
 
 def check(config: ConfigFile, overrides: Overrides = None) -> None:
@@ -10,7 +11,8 @@ def check(config: ConfigFile, overrides: Overrides = None) -> None:
     loaded = load_config(config, overrides or ())
     from evenlex.check.survey import survey
 
-    print(survey(loaded))
+    with stopping_at_once():
+        print(survey(loaded))
 
 
 COMMANDS = [check]

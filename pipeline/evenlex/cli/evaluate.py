@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from evenlex.cli.train import stopping_at_once
+from evenlex.errors import UserError
+
 
 def evaluate(
     models: Annotated[
@@ -33,7 +36,10 @@ def evaluate(
     from evenlex.evaluate.table import comparison
 
     source = {"path": text, "text_column": text_column, "language_column": language_column}
-    found = compare(models, source, cost, workers)
+    if report:
+        _check_place(report)
+    with stopping_at_once():
+        found = compare(models, source, cost, workers)
     if as_json:
         print(json.dumps(found.results, indent=1, ensure_ascii=False))
     else:
@@ -43,6 +49,17 @@ def evaluate(
 
         storage.write_bytes(report, comparison_page(found).html())
         progress.note(f"Wrote {storage.redact(report)}")
+
+
+def _check_place(report: str) -> None:
+    """A slip such as `--report a.json b.json` must cost no tokenizer, nor a run its own report."""
+    from evenlex import storage
+    from evenlex.outputs.finished import MANIFEST
+
+    folder, _, name = storage.absolute(report).rpartition("/")
+    of_a_run = name == "report.html" and storage.exists(storage.join(folder, MANIFEST))
+    if of_a_run or (storage.exists(report) and not name.lower().endswith((".html", ".htm"))):
+        raise UserError(f"--report would replace {storage.redact(report)}. Name a new .html file.")
 
 
 COMMANDS = [evaluate]

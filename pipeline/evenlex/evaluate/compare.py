@@ -19,6 +19,7 @@ from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
 from evenlex.evaluate.metrics import CostUnit, Evaluation
 from evenlex.outputs import load_tokenizer
+from evenlex.sources.languages import check_rows_included
 from evenlex.sources.parallel import NotParallel, read_parallel
 from evenlex.sources.plan import Shard, plan_shards
 
@@ -39,7 +40,7 @@ class Comparison:
 
 
 def compare(
-    models: Iterable[Name] | Mapping[str, Name | Tokenizer],
+    models: Name | Iterable[Name] | Mapping[str, Name | Tokenizer],
     text: Any,
     cost: Cost = "auto",
     workers: int | None = None,
@@ -52,11 +53,14 @@ def compare(
     if source.count_column:
         raise UserError("Evaluation needs text, not word counts. Remove count_column.")
     if not isinstance(models, Mapping):
+        models = [models] if isinstance(models, str | os.PathLike) else models
         models = {storage.redact(os.fspath(name)): name for name in models}
     tokenizers = {
         name: model if isinstance(model, Tokenizer) else load_tokenizer(os.fspath(model))
         for name, model in models.items()
     }
+    if not tokenizers:
+        raise UserError("Name at least one tokenizer to evaluate.")
     encoders = [Encoder(tokenizer) for tokenizer in tokenizers.values()]
     shards = plan_shards([source], SHARD_BYTES)
     parallel, warnings = _parallel_text(source, shards, cost)
@@ -68,7 +72,8 @@ def compare(
     else:
         tallies = tally_shards(encoders, shards, workers)
     if not all(tallies):
-        raise UserError(f"{source.path or 'The data set'} holds no text to evaluate on.")
+        raise UserError(f"There is no text to evaluate on in {source.location}.")
+    check_rows_included(source, tallies[0])
     results = {
         name: summarize(encoder, found, unit, held_out=None)
         for name, encoder, found in zip(tokenizers, encoders, tallies, strict=True)

@@ -1,12 +1,13 @@
 """Tokenize text, in memory or from a source, and keep only the counts."""
 
+import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 
 from evenlex import progress
+from evenlex.counting.engines import in_threads
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.metrics import CostUnit, Evaluation, Tally, Usage, evaluation
 from evenlex.kernels.arrays import int64s, string_buffers
@@ -33,34 +34,29 @@ def tally(encoder: Encoder, lines: pa.Array) -> Tally:
 
 
 def tally_texts(encoder: Encoder, texts: Mapping[str, pa.Array], workers: int) -> Tallies:
-    with ThreadPoolExecutor(workers) as pool:
-        found = pool.map(lambda lines: tally(encoder, lines), texts.values())
-        return dict(zip(texts, found, strict=True))
+    found = dict(in_threads(lambda language: tally(encoder, texts[language]), texts, workers))
+    return {language: found[language] for language in texts}
 
 
 def tally_shards(encoders: list[Encoder], shards: list[Shard], workers: int) -> list[Tallies]:
     """For each encoder. The text is read once, and need not fit in memory."""
     import pyarrow.compute as pc
 
-    def read(shard: Shard) -> list[tuple[str, list[Tally]]]:
-        found = []
-        for batch in read_shard(shard):
-            lines = pc.ascii_rtrim(batch.documents, characters="\r\n")  # as in parallel text
-            if text_bytes(lines):
-                found.append((batch.language, [tally(encoder, lines) for encoder in encoders]))
-        advance(shard.nbytes)
-        return found
-
     totals: list[Tallies] = [{} for _ in encoders]
-    with (
-        progress.stage("Evaluating", sum(shard.nbytes for shard in shards)) as advance,
-        ThreadPoolExecutor(workers) as pool,
-    ):
-        for found in pool.map(read, shards):
-            for language, tallies in found:
-                for total, part in zip(totals, tallies, strict=True):
+    lock = threading.Lock()
+
+    def add(shard: Shard) -> None:
+        for language, documents, *_ in read_shard(shard):
+            lines = pc.ascii_rtrim(documents, characters="\r\n")  # as in parallel text
+            for encoder, total in zip(encoders, totals, strict=True) if text_bytes(lines) else ():
+                part = tally(encoder, lines)
+                with lock:
                     before = total.get(language)
                     total[language] = Tally.total([before, part]) if before else part
+
+    with progress.stage("Evaluating", sum(shard.nbytes for shard in shards)) as advance:
+        for shard, _ in in_threads(add, shards, workers):
+            advance(shard.nbytes)
     return totals
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evenlex.kernels.arrays import Floats, Int64s
+from evenlex.sources.languages import english
 
 CostUnit = Literal["tokens per line", "tokens per byte"]
 
@@ -104,12 +105,6 @@ def renyi_efficiency(counts: Int64s, vocab_size: int) -> float:
         return 0.0
     entropy = np.log(((counts / counts.sum()) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER)
     return float(entropy / np.log(vocab_size))
-
-
-def english(languages: Iterable[str]) -> str | None:
-    """The name under which English goes: `en`, `eng_Latn`, `en-US`, `English`."""
-    codes = {name: name.lower().replace("-", "_").split("_")[0] for name in sorted(languages)}
-    return next((name for name, code in codes.items() if code in ("en", "eng", "english")), None)
 
 
 def evaluation(

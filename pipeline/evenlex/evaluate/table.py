@@ -60,8 +60,10 @@ def basis(result: Evaluation) -> str:
 
 
 def caveats(results: Mapping[str, Evaluation]) -> list[str]:
-    """A tokenizer that cannot spell a language looks cheap in it."""
+    """What makes figures unfit to compare. One that cannot spell a language looks cheap in it."""
     found = []
+    if len({(result["held_out"], *result["languages"]) for result in results.values()}) > 1:
+        found.append("These were not all measured on the same text, so their figures differ by it.")
     for name, result in results.items():
         rates = {key: figures["unknown_rate"] for key, figures in result["languages"].items()}
         if lossy := [key for key, rate in rates.items() if rate > MOST_UNKNOWN]:
