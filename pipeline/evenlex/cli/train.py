@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -20,6 +20,11 @@ GRACE_SECONDS = 1.0
 
 def _exit_stopped() -> None:
     print("\nStopped. The same command resumes the run.", file=sys.stderr, flush=True)
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):  # those of a private Ray cluster
+        with suppress(psutil.Error):
+            child.kill()
     os._exit(130)
 
 

@@ -15,7 +15,7 @@ from evenlex.counting.reduce import reduce_tables
 from evenlex.counting.tables import Feed, Table, commit, file_names, find_table, group_feeds
 from evenlex.counting.tasks import Backlog, CountTask
 from evenlex.errors import UserError
-from evenlex.sources.languages import check_language_count
+from evenlex.sources.languages import check_language_count, check_rows_included
 from evenlex.sources.plan import plan_shards
 from evenlex.text.rules import TextRules
 
@@ -111,6 +111,10 @@ class Corpus:
             self._work_off(backlogs)
             machine.release_memory()
         check_language_count(len(self.figures()), "The corpus")
+        for index, source in enumerate(self._config.corpus):
+            own = (self.tables[self.folder(feed)] for feed in self.feeds if feed.source == index)
+            if source.language_column:
+                check_rows_included(source, {name for table in own for name in table.languages})
 
     def _work_off(self, backlogs: dict[str, Backlog]) -> None:
         engine = self._engine
@@ -144,12 +148,18 @@ class Corpus:
         if reused:
             verify_tables(reused, self._engine)
 
+    def _weighted(self, feed: Feed) -> Weighted:
+        table, thinning = self.tables[self.folder(feed)], feed.shards[0].thinning
+        weight = self._config.corpus[feed.source].weight
+        weights = {
+            name: weight * (thinning.correction(name, read["bytes"]) if thinning else 1)
+            for name, read in table.languages.items()
+        }
+        return Weighted(table, weights)
+
     def _load(self) -> Loaded:
         self._count()  # again, if a table has turned out to be damaged
-        sources = [
-            Weighted(self.tables[self.folder(feed)], self._config.corpus[feed.source].weight)
-            for feed in self.feeds
-        ]
+        sources = list(map(self._weighted, self.feeds))
         trainer, byte_level = self._config.trainer, self._rules.byte_level
         loaded = load_tables(sources, trainer, byte_level, self._engine, self._here)
         self.tables = {folder: replace(table, held=None) for folder, table in self.tables.items()}

@@ -24,7 +24,7 @@ PIECE_COPIES = 6  # what a task holds and leaves behind, in multiples of the pie
 
 class Weighted(NamedTuple):
     table: Table
-    weight: float
+    weights: Mapping[str, float]  # by language
 
 
 class Loaded(NamedTuple):
@@ -53,7 +53,7 @@ class _PieceTask:
     source: int
     folder: str
     piece: Piece
-    weight: float
+    weights: Mapping[str, float]
 
     @property
     def nbytes(self) -> int:
@@ -69,17 +69,17 @@ class ProfileTask(_PieceTask):
 
     def run(self, advance: Advance) -> list[tuple[str, Int64s]]:
         groups = read_piece(self.folder, self.piece)
-        profiles = [(language, self._profile(table)) for language, table in groups]
+        profiles = [(name, self._profile(table, self.weights[name])) for name, table in groups]
         advance(self.nbytes)
         return profiles
 
-    def _profile(self, table: pa.Table) -> Int64s:
+    def _profile(self, table: pa.Table, weight: float) -> Int64s:
         data, offsets = string_buffers(table["word"])
         counts, symbols = int64s(table["count"]), np.diff(offsets)
         if not self.byte_level:
             count_characters(data, offsets, symbols)
         costs = self.footprint.cost(1, np.diff(offsets), symbols)
-        bins = np.searchsorted(THRESHOLDS, counts * self.weight, side="right")
+        bins = np.searchsorted(THRESHOLDS, counts * weight, side="right")
         profile = np.zeros((2, len(THRESHOLDS) + 1), np.int64)
         np.add.at(profile[0], bins, costs)
         np.add.at(profile[1], bins, costs * counts)
@@ -94,8 +94,9 @@ class LoadTask(_PieceTask):
 
     def run(self, advance: Advance) -> list[tuple[str, pa.Table]]:
         groups = self.held.items() if self.held else read_piece(self.folder, self.piece)
+        weights, thresholds = self.weights, self.thresholds
         tables = [
-            (name, sample(table, self.weight, self.thresholds[name], [name, self.totals[name]]))
+            (name, sample(table, weights[name], thresholds[name], [name, self.totals[name]]))
             for name, table in groups
         ]
         advance(self.nbytes)
@@ -110,7 +111,7 @@ class VerifyTask(_PieceTask):
 
 
 def verify_tables(tables: Sequence[Table], engine: Engine) -> None:
-    tasks = [VerifyTask(0, table.folder, piece, 1) for table in tables for piece in table.pieces]
+    tasks = [VerifyTask(0, table.folder, piece, {}) for table in tables for piece in table.pieces]
     list(engine.run("Checking", tasks))
 
 
@@ -122,8 +123,8 @@ def _cost_curves(
     sources: Sequence[Weighted], footprint: Footprint, byte_level: bool, engine: Engine
 ) -> dict[str, Int64s]:
     tasks = [
-        ProfileTask(index, table.folder, piece, weight, footprint, byte_level)
-        for index, (table, weight) in enumerate(sources)
+        ProfileTask(index, table.folder, piece, weights, footprint, byte_level)
+        for index, (table, weights) in enumerate(sources)
         for piece in table.pieces
     ]
     profiles: dict[tuple[int, str], Int64s] = {}
@@ -132,7 +133,7 @@ def _cost_curves(
             profiles[task.source, language] = profile + profiles.get((task.source, language), 0)
     curves: dict[str, Int64s] = {}
     for (index, language), profile in profiles.items():
-        curve = budget.cost_curve(profile, sources[index].weight)
+        curve = budget.cost_curve(profile, sources[index].weights[language])
         curves[language] = curve + curves.get(language, 0)
     return curves
 
@@ -168,13 +169,13 @@ def load_tables(
 ) -> Loaded:
     """Tables to be thinned are read by `engine`, so that only what is kept reaches the driver."""
     totals = [{name: size["words"] for name, size in t.languages.items()} for t, _ in sources]
-    check_total(sum(s.weight * sum(t.values()) for s, t in zip(sources, totals, strict=True)))
+    check_total(sum(w[name] * t.languages[name]["words"] for t, w in sources for name in w))
     thresholds = _thresholds(sources, trainer, byte_level, engine)
     tasks = []
-    for index, (table, weight) in enumerate(sources):
+    for index, (table, weights) in enumerate(sources):
         own = {language: thresholds.get(language, 1) for language in table.languages}
         tasks += [
-            LoadTask(index, table.folder, p, weight, own, totals[index], table.held)
+            LoadTask(index, table.folder, p, weights, own, totals[index], table.held)
             for p in table.pieces
         ]
     parts: dict[str, dict[int, list[pa.Table]]] = defaultdict(lambda: defaultdict(list))
