@@ -13,6 +13,7 @@ from evenlex.encoding import rows
 from evenlex.encoding.decoder import Decoder
 from evenlex.encoding.encoder import Encoder
 from evenlex.kernels.arrays import strings
+from evenlex.kernels.columns import offsets_of
 from trained import KINDS, sample, trained
 
 ODD = ["", " ", "<s>", "a<s>b  <mask> [UNK]", "☃☃ x☃ 😀\r\n", "e\u0301 ▁▁ 1234", "a" * 3000, ""]
@@ -66,7 +67,7 @@ def test_text_equals_that_of_tokenizers(kind):
     decoder = Decoder(tokenizer)
     for ids in (expected(tokenizer, TEXTS), [*drawn, [every[-1]]], []):
         flat = np.array([index for row in ids for index in row], np.int32)
-        text = strings(*decoder.decode(flat, rows.offsets_of(ids))).to_pylist()
+        text = strings(*decoder.decode(flat, offsets_of(ids))).to_pylist()
         assert text == tokenizer.decode_batch(ids, skip_special_tokens=False)
 
 

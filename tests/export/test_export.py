@@ -5,7 +5,7 @@ import json
 import pytest
 import tiktoken
 from tiktoken.load import load_tiktoken_bpe
-from tokenizers import (
+from tokenizers import (, models
     AddedToken,
     BertWordPieceTokenizer,
     ByteLevelBPETokenizer,
@@ -153,3 +153,16 @@ def test_the_command_cuts_a_run_and_replaces_nothing_unasked(tmp_path):
     assert saved("out") == saved("400")
     assert run("--overwrite").exit_code == 0
     assert saved("out") == saved("600")
+
+
+def test_a_cut_keeps_given_tokens_and_refuses_ids_that_do_not_follow_the_merges():
+    def bpe(tokens):
+        vocabulary = {token: index for index, token in enumerate(tokens.split())}
+        return Tokenizer(models.BPE(vocabulary, [("a", "b"), ("b", "a"), ("a", "a")]))
+
+    listed = bpe("ba a b ab aa")
+    assert cut(listed, 3).get_vocab() == {"ba": 0, "a": 1, "b": 2}
+    with pytest.raises(UserError, match="from 3 to 5"):
+        cut(listed, 2)
+    with pytest.raises(UserError, match="not those of its last merges"):
+        cut(bpe("aa a ba ab b"), 4)

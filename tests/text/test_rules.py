@@ -149,6 +149,16 @@ def test_like_something_else(tmp_path):
         TokenizerConfig(like="x", preset="gpt2")
 
 
+def template(sequence, tokens, ids):
+    pieces = [
+        {"SpecialToken": {"id": "<s>", "type_id": 0}},
+        {"Sequence": {"id": sequence, "type_id": 0}},
+    ]
+    specials = {name: {"id": name, "ids": ids, "tokens": tokens} for name in tokens}
+    processor = {"single": pieces, "pair": pieces, "special_tokens": specials}
+    return {"post_processor": {"type": "TemplateProcessing", **processor}}
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [
@@ -167,6 +177,9 @@ def test_like_something_else(tmp_path):
         ({"normalizer": {"type": "Replace"}}, 'A valid one is {"type": "Replace", "pattern"'),
         ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AA"}}, "not a valid"),
         ({"post_processor": {"type": "TemplateProcessing"}}, "not a valid TemplateProcessing"),
+        (template("B", ["<s>"], [0]), "must hold $A once"),
+        (template("A", [], []), "special_tokens needs <s>"),
+        (template("A", ["<s>"], []), "an id for each token"),
         ({"specials": [""]}, "A special token is empty"),
     ],
 )

@@ -61,6 +61,10 @@ def test_post_processors_get_the_real_ids(processor):
         ({"type": "wordpiece", "vocab_size": 700}, {}, AWKWARD[4:]),
         ({"type": "wordpiece", "continuing_subword_prefix": "@@"}, BERT, ["eta sohn"]),
         ({"type": "wordpiece"}, METASPACE, lines(5)),
+        ({}, {"pre_tokenizer": None}, lines(5)),
+        ({"byte_fallback": True}, {"pre_tokenizer": {"type": "Punctuation"}}, AWKWARD),
+        ({"type": "wordpiece"}, BERT | {"pre_tokenizer": {"type": "Digits"}}, ["eta sohn"]),
+        ({}, WHITESPACE | {"pre_tokenizer": None, "normalizer": {"type": "ByteLevel"}}, AWKWARD),
         ({"continuing_subword_prefix": "++"}, WHITESPACE, ["eta sohn"]),
         ({"end_of_word_suffix": "</w>"}, WHITESPACE, ["eta sohn"]),
         ({"end_of_word_suffix": "</w>"}, BERT, ["eta sohn"]),
@@ -70,6 +74,12 @@ def test_post_processors_get_the_real_ids(processor):
 def test_decoding_undoes_affixes_and_bytes(options, rules, texts):
     tokenizer = trained({"vocab_size": 400} | options, rules, [*lines(), "eta sohn"])
     assert [tokenizer.decode(tokenizer.encode(text).ids) for text in texts] == texts
+
+
+@pytest.mark.parametrize("sequence", ["$A", "$A:0", "$0", "$"])
+def test_templates_take_every_notation(sequence):
+    tokenizer = trained({"num_merges": 0, "template": f"{sequence} </s>"})
+    assert tokenizer.encode("a", "b").tokens == ["a", "</s>", "b", "</s>"]
 
 
 def test_a_given_decoder_is_saved_as_it_is():
@@ -193,6 +203,7 @@ def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
         ({"eos_token": "<arrêt>"}, "<arrêt> cannot be told from the bytes"),
         ({"template": "<s>"}, "must hold $A once"),
         ({"template": "$A", "pair_template": "$A"}, "pair_template is not valid"),
+        ({"initial_vocab": "vocab.json"}, "vocab.json is JSON"),
         ({"initial_vocab": "absent.txt"}, "absent.txt"),
     ],
 )

@@ -37,7 +37,7 @@ class Decoder:
         self._hard = np.array([not token for token in tokens], bool)
         if self._byte_level:
             first = later = [_bytes_of(token) for token in tokens]
-        elif set(kinds) <= _TOKENWISE:
+        elif set(kinds[:-1] if kinds[-1:] == ["Fuse"] else kinds) <= _TOKENWISE:
             join = tokenizer.decoder.decode if kinds else " ".join
             first = [join([token]).encode() for token in tokens]
             lead = len(join([""]))

@@ -21,7 +21,15 @@ def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
     ids, skip = tokenizer.get_vocab(), len(model["continuing_subword_prefix"] or "")
     results = [left + right[skip:] for left, right in model["merges"]]
     special = {model["unk_token"], *(token["content"] for token in saved["added_tokens"])}
-    merged = sorted(set(results) - special, key=ids.__getitem__, reverse=True)
+    # A token that stands before a symbol or a listed word was given, even if a merge spells it.
+    given = max(map(ids.__getitem__, ids.keys() - {*results, *special}), default=-1)
+    learned = {token for token in results if ids[token] > given} - special
+    merged = sorted(learned, key=ids.__getitem__, reverse=True)
+    if results and not merged:
+        raise UserError(
+            "This tokenizer cannot be cut, because its last ids are not those of its last merges. "
+            "Train one of the size you want, with `tokenizer.like`."
+        )
     if not len(ids) - len(merged) <= vocab_size <= len(ids):
         raise UserError(
             f"This tokenizer cannot be cut to {vocab_size:,} tokens. Choose a size from "

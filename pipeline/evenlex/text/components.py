@@ -90,7 +90,9 @@ def _checked_member(kind: str, component: Component, place: str) -> Component:
     else:
         defaults = example
     try:
-        loaded = load(kind, defaults | component)
+        filled = describe(load(kind, defaults | component)) or component
+        if name == "TemplateProcessing":
+            check_template(filled)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a panic in Rust is no Exception
@@ -100,7 +102,18 @@ def _checked_member(kind: str, component: Component, place: str) -> Component:
             f"{place} is not a valid {name}{cause}. "
             f"A valid one is {json.dumps(example, ensure_ascii=False)}."
         ) from None
-    return describe(loaded) or component
+    return filled
+
+
+def check_template(template: Component) -> None:
+    """Raises ValueError for what `tokenizers` loads, and then fails on when it encodes."""
+    if [piece["Sequence"]["id"] for piece in template["single"] if "Sequence" in piece] != ["A"]:
+        raise ValueError("the template for one sequence must hold $A once")
+    for piece in template["single"] + template["pair"]:
+        if token := piece.get("SpecialToken"):
+            entry = template["special_tokens"].get(token["id"])
+            if not entry or len(entry["ids"]) != len(entry["tokens"]):
+                raise ValueError(f"special_tokens needs {token['id']}, with an id for each token")
 
 
 def _refuse_unknown_keys(component: Component, known: set[str], place: str) -> None:

@@ -15,6 +15,7 @@ from evenlex.text.components import KINDS, checked, describe, members
 from evenlex.text.presets import DEFAULT_PRESET, PRESETS, Component
 
 MATCH_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
+_DROP_SEPARATORS = ("Whitespace", "WhitespaceSplit", "BertPreTokenizer", "CharDelimiterSplit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,11 @@ class TextRules:
         else:
             preset = PRESETS[config.preset or DEFAULT_PRESET]
             parts = {kind: checked(kind, part, kind) for kind, part in preset.items()}
-        inherited = _decoder_for(parts.get("pre_tokenizer"))
+        inherited = _decoder_for(cls(**parts))
         for kind in KINDS:
             if (given := getattr(config, kind)) != "inherit":
                 parts[kind] = None if given is None else checked(kind, given, f"tokenizer.{kind}")
-        needed = _decoder_for(parts.get("pre_tokenizer"))
+        needed = _decoder_for(cls(**parts))
         if config.decoder == "inherit" and needed != inherited:
             parts["decoder"] = needed
         return cls(**parts, special_tokens=distinct_tokens(map(as_special, special_tokens)))
@@ -105,12 +106,17 @@ class TextRules:
         return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _decoder_for(pre_tokenizer: Component | None) -> Component | None:
-    """The decoder that undoes what a pre-tokenizer does to the text, if it does anything."""
-    by_type = {part["type"]: part for part in members("pre_tokenizer", pre_tokenizer)}
-    if "ByteLevel" in by_type:
+def _decoder_for(rules: TextRules) -> Component | None:
+    """What turns these words back into text. Without a decoder, spaces go between tokens."""
+    if rules.maps_bytes:
         return checked("decoder", PRESETS["gpt2"]["decoder"], "decoder")
-    return by_type.get("Metaspace")
+    if marks := [part for part in rules.pre_tokenizers if part["type"] == "Metaspace"]:
+        return marks[-1]
+    drops_spaces = any(
+        part["type"] in _DROP_SEPARATORS or part.get("behavior") == "Removed"
+        for part in rules.pre_tokenizers
+    )
+    return None if drops_spaces else {"type": "Fuse"}
 
 
 def as_special(token: str | AddedToken) -> AddedToken:

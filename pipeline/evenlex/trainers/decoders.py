@@ -13,8 +13,8 @@ def fitted_decoder(decoder: Component | None, settings: dict[str, Any]) -> Compo
     if suffix:  # which tells where words end; WordPiece would put spaces inside them as well
         steps = [step for step in steps if step["type"] != "WordPiece"]
     kinds = {step["type"] for step in steps}
-    # Bytes and Metaspace keep spaces in the tokens. Elsewhere only affixes tell where they were.
-    keeps_spaces = bool(kinds & {"ByteLevel", "Metaspace"})
+    # With these, spaces are in the tokens. Elsewhere only affixes tell where they were.
+    keeps_spaces = bool(kinds & {"ByteLevel", "Metaspace", "Fuse"})
     first: list[Component] = []
     if settings.get("byte_fallback") and "ByteFallback" not in kinds:
         first.append({"type": "ByteFallback"})

@@ -145,6 +145,8 @@ def _listed_tokens(trainer: VocabularyConfig, specials: list[str], byte_level: b
 
 
 def _read_lines(url: str) -> list[str]:
+    if url.lower().endswith(".json"):
+        raise UserError(f"{storage.redact(url)} is JSON. Give a text file with one token a line.")
     try:
         text = storage.read_bytes(url).decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from tokenizers.processors import TemplateProcessing
 
 from evenlex.errors import UserError
-from evenlex.text.components import describe, members
+from evenlex.text.components import check_template, describe, members
 from evenlex.text.presets import Component
 
 
 def with_template(processor: Component | None, single: str, pair: str | None) -> Component | None:
     """`processor` with a template, in the notation of `tokenizers`, in place of any it had."""
-    pair = pair or f"{single} {single.replace('$A', '$B')}"
-    pieces = f"{single} {pair}".split()
+    pieces = f"{single} {pair or ''}".split()
     names = sorted({piece.split(":")[0] for piece in pieces if not piece.startswith("$")})
     try:
-        if [piece[:2] for piece in single.split() if piece.startswith("$")] != ["$A"]:
-            raise ValueError("template must hold $A once")
-        template = describe(TemplateProcessing(single, pair, [(name, 0) for name in names]))
+        template = describe(TemplateProcessing(single, pair, [(name, 0) for name in names])) or {}
+        if not pair:
+            template["pair"] = template["single"] + list(map(_for_second, template["single"]))
+        check_template(template)
     except ValueError as error:
         raise UserError(
             f"trainer.template or pair_template is not valid: {error}. Write them like "
@@ -26,6 +26,10 @@ def with_template(processor: Component | None, single: str, pair: str | None) ->
         ) from None
     kept = [part for part in members("post_processor", processor) if part["type"] == "ByteLevel"]
     return {"type": "Sequence", "processors": [*kept, template]} if kept else template
+
+
+def _for_second(piece: Component) -> Component:
+    return {"Sequence": piece["Sequence"] | {"id": "B"}} if "Sequence" in piece else piece
 
 
 def tokens_added_by(processor: Component | None) -> list[str]:
