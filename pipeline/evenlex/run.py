@@ -16,9 +16,10 @@ from evenlex.counting.machine import release_memory
 from evenlex.counting.parallel import Lines, parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
-from evenlex.outputs.finished import TOKENIZER, Run
+from evenlex.outputs.finished import Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, publish
+from evenlex.text.pretrained import TOKENIZER
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import progress_style, text_rules, train_model
 from evenlex.trainers.options import Tables

@@ -19,7 +19,9 @@ GRACE_SECONDS = 1.0
 
 
 def _exit_stopped() -> None:
-    print("\nStopped. The same command resumes the run.", file=sys.stderr, flush=True)
+    print(
+        "\nStopped. The same command resumes from whatever is stored.", file=sys.stderr, flush=True
+    )
     import psutil
 
     for child in psutil.Process().children(recursive=True):  # those of a private Ray cluster

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 from evenlex import progress, storage
 from evenlex.config.run import Config
 from evenlex.counting import machine
-from evenlex.counting.engines import Engine, ThreadEngine, for_each_file
+from evenlex.counting.engines import Engine, ThreadEngine
 from evenlex.counting.load import Loaded, Weighted, load_tables, verify_tables
 from evenlex.counting.pieces import DamagedPiece, Tally
 from evenlex.counting.ray_engine import RayEngine, in_ray_environment
@@ -104,7 +104,9 @@ class Corpus:
             names = file_names(folder)
             return find_table(folder, names) or Backlog(folder, wanted[folder].shards, names)
 
-        found = for_each_file(self.location, look_up, [f for f in wanted if f not in self.tables])
+        found = storage.map_files(
+            self.location, look_up, [f for f in wanted if f not in self.tables]
+        )
         self.tables |= {table.folder: table for table in found if isinstance(table, Table)}
         if backlogs := {item.folder: item for item in found if isinstance(item, Backlog)}:
             self.counted.update(backlogs)
@@ -140,7 +142,7 @@ class Corpus:
         machine.release_memory()
         partials = {folder: backlog.counted for folder, backlog in backlogs.items()}
         summed = reduce_tables(partials, engine, int(engine.task_memory * SUM_SHARE))
-        self.tables |= {t.folder: t for t in for_each_file(self.location, commit, summed)}
+        self.tables |= {t.folder: t for t in storage.map_files(self.location, commit, summed)}
 
     def _verify(self) -> None:
         self._count()

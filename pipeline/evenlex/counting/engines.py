@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any, Protocol, TypeVar
 
-from evenlex import progress, storage
+from evenlex import progress
 from evenlex.counting.budget import INTERPRETER_BYTES
 from evenlex.counting.machine import configure_libraries, free_memory
 
 LEAST_TASK_MEMORY = 128 * 10**6
 MOST_TASK_MEMORY = 2 * 10**9
-REQUESTS_AT_ONCE = 16
 
 
 class Task(Protocol):
@@ -46,7 +45,7 @@ def largest_first(tasks: Iterable[T]) -> list[T]:
     return sorted(tasks, key=lambda task: -task.nbytes)
 
 
-def in_threads(
+def _in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[tuple[Item, Result]]:
     """Items with their results, as they end. An error or Ctrl-C waits for none of the others."""
@@ -57,16 +56,6 @@ def in_threads(
             yield futures.pop(future), future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def for_each_file(
-    location: str, function: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
-    """Results in order. Requests to a remote location overlap, since they mostly wait."""
-    if storage.is_local(location) or len(items) < 2:
-        return [function(item) for item in items]
-    results = dict(in_threads(lambda i: function(items[i]), range(len(items)), REQUESTS_AT_ONCE))
-    return [results[i] for i in range(len(items))]
 
 
 class ThreadEngine:
@@ -90,7 +79,7 @@ class ThreadEngine:
                 advance(done)
 
             try:
-                yield from in_threads(lambda t: t.run(report), largest_first(tasks), workers)
+                yield from _in_threads(lambda t: t.run(report), largest_first(tasks), workers)
             finally:
                 stopped.set()
 

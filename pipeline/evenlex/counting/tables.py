@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from evenlex import progress, storage
-from evenlex.counting.engines import for_each_file
 from evenlex.counting.pieces import DamagedPiece, Piece, read_piece
 from evenlex.counting.records import digest, read_record, write_record
 from evenlex.errors import UserError
@@ -103,7 +102,7 @@ def commit(table: Table) -> Table:
 
 def _remove_others(table: Table, names: set[str]) -> None:
     others = names - {RECORD, *(piece.name for piece in table.pieces)}
-    for_each_file(table.folder, storage.remove, [storage.join(table.folder, n) for n in others])
+    storage.map_files(table.folder, storage.remove, [storage.join(table.folder, n) for n in others])
 
 
 def read_frame(folders: Sequence[str]) -> "pl.DataFrame":

@@ -11,12 +11,12 @@ from tokenizers import Tokenizer
 from evenlex import storage
 from evenlex.counting.records import check_format, checksum
 from evenlex.errors import UserError
+from evenlex.text.pretrained import TOKENIZER, read_tokenizer
 
 if TYPE_CHECKING:
     import polars as pl
 
 MANIFEST = "manifest.json"
-TOKENIZER = "tokenizer.json"
 MERGES = "merges.parquet"
 METRICS = "metrics.json"
 
@@ -108,8 +108,6 @@ def load_tokenizer(name: str | os.PathLike[str]) -> Tokenizer:
     name = os.fspath(name)
     if not name.endswith(".json") and _is_run(name):
         return open_run(name).tokenizer
-    from evenlex.text.pretrained import read_tokenizer
-
     return read_tokenizer(name)
 
 

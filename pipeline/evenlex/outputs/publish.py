@@ -15,11 +15,11 @@ from evenlex.outputs.finished import (
     MANIFEST,
     MERGES,
     METRICS,
-    TOKENIZER,
     Run,
     open_run,
     read_manifest,
 )
+from evenlex.text.pretrained import TOKENIZER
 
 CLAIM = ".writing"
 OPTIONAL_FILES = (MERGES, METRICS, "report.html")
