@@ -5,12 +5,13 @@ import json
 import pytest
 import tiktoken
 from tiktoken.load import load_tiktoken_bpe
-from tokenizers import (, models
+from tokenizers import (
     AddedToken,
     BertWordPieceTokenizer,
     ByteLevelBPETokenizer,
     Regex,
     Tokenizer,
+    models,
     pre_tokenizers,
     processors,
 )
