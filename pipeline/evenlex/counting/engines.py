@@ -45,7 +45,7 @@ def largest_first(tasks: Iterable[T]) -> list[T]:
     return sorted(tasks, key=lambda task: -task.nbytes)
 
 
-def _in_threads(
+def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[tuple[Item, Result]]:
     """Items with their results, as they end. An error or Ctrl-C waits for none of the others."""
@@ -79,7 +79,7 @@ class ThreadEngine:
                 advance(done)
 
             try:
-                yield from _in_threads(lambda t: t.run(report), largest_first(tasks), workers)
+                yield from in_threads(lambda t: t.run(report), largest_first(tasks), workers)
             finally:
                 stopped.set()
 
