@@ -2,9 +2,11 @@
 
 import atexit
 import functools
+import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -20,3 +22,11 @@ def cache_folder(name: str) -> Path:
         folder = Path(tempfile.mkdtemp(prefix="evenlex-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def sources_digest(salt: str, files: Iterable[Path]) -> str:
+    """Names what is derived from these source files, so that it is derived anew if one changes."""
+    digest = hashlib.sha256(salt.encode())
+    for file in sorted(files):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]

@@ -70,7 +70,9 @@ def stage(name: str, total: int | None, unit: str = "bytes") -> Iterator[Advance
 
 def _describe(done: int, total: int | None, unit: str, seconds: float) -> str:
     rate = done / max(seconds, 1e-6)
-    text = f"{amount(done, unit)} in {seconds:.1f} s, {amount(rate, unit)}/s"
+    text = f"{amount(done, unit)} in {seconds:.1f} s"
+    if unit != "percent":
+        text += f", {amount(rate, unit)}/s"
     if total and 0 < done < total:
         text += f", {(total - done) / rate:.0f} s left"
     return text

@@ -63,6 +63,13 @@ def test_overrides(load):
     assert (config.tokenizer.normalizer, config.corpus[0].weight) == ({"type": "NFC"}, 0.5)
 
 
+def test_null_takes_away_a_key_of_another_type_but_no_typo(load):
+    parity = "trainer: {type: parity_bpe, dev: x}"
+    assert load(parity, "trainer.type=bpe", "trainer.dev=null").trainer.type == "bpe"
+    with pytest.raises(UserError, match="Did you mean dev"):
+        load(parity, "trainer.devv=null")
+
+
 def test_overrides_leave_the_callers_dict_alone():
     settings = {"output": "out", "corpus": [{"path": "a"}]}
     assert load_config(settings, ["corpus.0.path=b"]).corpus[0].path == "b"

@@ -3,7 +3,7 @@
 import os
 import re
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -26,6 +26,12 @@ class Section(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+
+def type_of(section: type[BaseModel]) -> str | None:
+    """The value of `type` that selects a trainer's section."""
+    field = section.model_fields.get("type")
+    return get_args(field.annotation)[0] if field else None
 
 
 def _whole_number(value: Any) -> Any:

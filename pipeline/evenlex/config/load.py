@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evenlex import storage
+from evenlex.config.base import type_of
 from evenlex.config.run import Config
 from evenlex.errors import UserError, did_you_mean, listing
 
@@ -145,19 +146,17 @@ def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _sections(argument)
 
 
-def _type_of(section: type[BaseModel]) -> str | None:
-    field = section.model_fields.get("type")
-    return get_args(field.annotation)[0] if field else None
-
-
 def _unknown_key(root: type[BaseModel], location: Sequence[str]) -> str:
     """Says which trainers take the key, or else which key was probably meant."""
     sections = [root]
     *path, key = location
     for step in path:
-        if chosen := [section for section in sections if _type_of(section) == step]:
+        if chosen := [section for section in sections if type_of(section) == step]:
             if step == path[-1] and (takers := [s for s in sections if key in s.model_fields]):
-                return f"does not apply to type {step}, only to {listing(map(_type_of, takers))}."
+                return (
+                    f"does not apply to type {step}, only to {listing(map(type_of, takers))}. "
+                    "Remove it, or set it to null."
+                )
             sections = chosen
         elif step in sections[0].model_fields:
             sections = list(_sections(sections[0].model_fields[step].annotation)) or sections

@@ -89,11 +89,14 @@ class ParityBpeConfig(BpeConfig):
                 "Give a ratio only where there is no dev set."
             )
         if neither := sorted(units - with_dev - ratio.keys()):
-            spare = sorted({*dev, *ratio} - units - set(corpus))
+            hint = ""
+            if spare := sorted({*dev, *ratio} - units - set(corpus)):
+                hint = f" These match no language of the corpus: {listing(spare)}."
+            if self.dev and not with_dev:
+                hint += " trainer.dev gives none of them: does its path have {language} in it?"
             raise UserError(
                 f"There is neither a dev set nor a ratio for {listing(neither)}. Add one, or "
-                "leave the language out."
-                + (f" These match no language of the corpus: {listing(spare)}." if spare else "")
+                f"leave the language out.{hint}"
             )
         if grouped := sorted((ratio.keys() | self.protect.keys()) & group_of.keys() - units):
             raise UserError(

@@ -1,10 +1,10 @@
 """A whole config."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from evenlex.config.base import Location, PositiveCount, Section
+from evenlex.config.base import Location, PositiveCount, Section, type_of
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
@@ -12,7 +12,13 @@ from evenlex.config.trainer import BpeConfig, OtherTrainers
 
 
 def _typed(trainer: Any) -> Any:
-    return {"type": "bpe", **trainer} if isinstance(trainer, dict) else trainer
+    """The default type is `bpe`. A null takes away a key that belongs to other types."""
+    if not isinstance(trainer, dict):
+        return trainer
+    trainer = {"type": "bpe", **trainer}
+    keys = {type_of(section): set(section.model_fields) for section in get_args(TrainerConfig)}
+    foreign = set().union(*keys.values()) - keys.get(str(trainer["type"]), set())
+    return {key: value for key, value in trainer.items() if value is not None or key not in foreign}
 
 
 def _listed(corpus: Any) -> Any:

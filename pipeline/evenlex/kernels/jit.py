@@ -4,7 +4,6 @@ Both turn reference counting off, so compiled code can neither allocate nor retu
 """
 
 import functools
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,7 +13,7 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 
 from evenlex import progress
-from evenlex.cache import cache_folder
+from evenlex.cache import cache_folder, sources_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,10 +35,8 @@ def helper(function: F) -> F:
 @functools.cache
 def _sources_digest() -> str:
     """Numba watches only a function's own file, but kernels inline helpers from other files."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for file in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}"
+    return sources_digest(settings, Path(__file__).parent.rglob("*.py"))
 
 
 @functools.cache

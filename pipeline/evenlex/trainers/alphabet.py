@@ -9,10 +9,9 @@ import pyarrow as pa
 from evenlex.kernels.arrays import Int32s, int64s, string_buffers
 from evenlex.kernels.merge.spelling import CONTINUES, ENDS, FORMS, VANISHES, count_forms
 from evenlex.kernels.merge.words import GAP
+from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.bytelevel import ALPHABET
 from evenlex.trainers.options import MergeOptions, Tables
-
-CODE_POINTS = 0x110000
 
 
 class Alphabet(NamedTuple):

@@ -33,14 +33,15 @@ def train_balanced(training: Training, parties: Parties, parity: ParityOptions) 
     planned = (TRAININGS + bool(parity.protect)) * training.wanted
     with progress.stage("Balancing", planned, "merges") as advance:
         bench = _Bench(training, parties, advance)
-        limits = bench.train(None) * (1 + slack) if parity.protect else slack
-        standard = bench.model
+        usual = bench.train(None) if parity.protect else slack
+        standard, limits = bench.model, usual * (1 + slack)
         trial, stalled = search(bench.train, limits)
 
-    if (trial.costs > limits).any():
+    is_worse = trial.costs.mean() > usual.mean() and trial.costs.max() > usual.max()
+    if is_worse or (trial.costs > limits).any():
         warning = (
-            "No weights kept every protected language within its limit, so this is standard BPE. "
-            "Loosen trainer.protect, or protect fewer languages."
+            "No weights did better than standard BPE within the limits of trainer.protect, so "
+            "this is standard BPE. Loosen them, or protect fewer languages."
         )
         return replace(standard, warnings=[*standard.warnings, warning])
     weights = dict(zip(parties.names, np.exp(trial.weights).round(3).tolist(), strict=True))

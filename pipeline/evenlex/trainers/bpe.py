@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from evenlex import progress
-from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.merge.table import ID_BITS
 from evenlex.trainers.alphabet import build_alphabet
@@ -14,6 +13,7 @@ from evenlex.trainers.engine import Engine, Policy, Vocabulary, take_turns
 from evenlex.trainers.layout import lay_out_words
 from evenlex.trainers.model import Merges, Model
 from evenlex.trainers.options import MergeOptions, Tables
+from evenlex.trainers.start import check_size
 
 
 class Training:
@@ -40,11 +40,7 @@ class Training:
         size = self.options.vocab_size
         if size is None:
             return self.options.num_merges or 0
-        if size < self.first_size:
-            raise UserError(
-                f"vocab_size is {size:,}, but the special tokens and the alphabet alone take "
-                f"{self.first_size:,}. Set it to {self.first_size:,} or more."
-            )
+        check_size(size, self.first_size)
         return size - self.first_size
 
     def count_first_tokens_as_merges(self) -> None:

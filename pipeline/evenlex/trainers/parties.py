@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from evenlex.errors import UserError, listing
 from evenlex.kernels.arrays import Floats, Int64s, int64s
+from evenlex.sources.languages import english
 from evenlex.trainers.options import ParityOptions, Tables
-
-ENGLISH = ("eng_Latn", "eng", "en")
 
 
 class Parties:
@@ -62,7 +61,7 @@ class Parties:
             return (own if self._parity.ratio else np.ones_like(own)), given
         has_dev = self._dev_sets > 0
         parallel = first_lengths[self._dev_texts] / np.maximum(self._dev_sets, 1)
-        english = has_dev & np.isin(self.names, ENGLISH)
-        unit = parallel[english if english.any() else has_dev].min()
+        name = english(self.dev)
+        unit = parallel[self.names.index(name)] if name else parallel[has_dev].min()
         ratio = np.where(has_dev, parallel / unit, given)
         return np.where(self.on_dev, unit * self._dev_sets, own), np.where(self.on_dev, 1.0, ratio)

@@ -2,6 +2,7 @@
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
 from evenlex.kernels.jit import helper, kernel
+from evenlex.kernels.utf8 import read_character
 
 CONTINUES, ENDS, FORMS = 1, 2, 4  # a character's form: flags for its place in the word
 VANISHES = -1
@@ -10,14 +11,7 @@ VANISHES = -1
 @helper
 def _character(text: Bytes, at: int, byte_level: bool) -> tuple[int, int]:
     """The character that begins at a place in valid UTF-8, and where the next begins."""
-    code = text[at] + 0
-    if byte_level or code < 0x80:
-        return code, at + 1
-    size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
-    code &= 0x7F >> size
-    for i in range(at + 1, at + size):
-        code = (code << 6) | (text[i] & 0x3F)
-    return code, at + size
+    return (text[at] + 0, at + 1) if byte_level or text[at] < 0x80 else read_character(text, at)
 
 
 @kernel
