@@ -45,9 +45,9 @@ class ParityBpeConfig(BpeConfig):
     """For languages or groups without a dev set: the length of their text, relative to others'."""
     derive_ratios: bool = False
     """Take only ratios from `dev`, and measure every language on its training text."""
-    groups: dict[str, Group] = {}
+    groups: dict[str, Group] = Field(default={})
     """Languages to balance as one, by the group's name."""
-    protect: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+    protect: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(default={})
     """`balanced`: by how much a language's cost may exceed standard BPE's; 0.05 is 5%."""
     global_merges: Count = 0
     """`base` and `window`: this many first merges are chosen on all the text together."""
