@@ -162,3 +162,7 @@ def test_warnings_are_shown_as_text(tmp_path):
     write(tmp_path / "corpus/<b>.txt", lines("<b>", 20, "corpus"))
     page = evenlex.train(config).files["report.html"].decode()
     assert "The corpus of &lt;b&gt; is tiny" in page
+
+
+def test_a_huge_token_is_shown_by_its_start():
+    assert vocabulary.readable("Ġa" * 10**6, byte_level=True) == "␣a" * 60 + "…"

@@ -81,6 +81,7 @@ def test_settings_apply_only_where_they_can():
         (["trainer.vocab_size=500", "600"], "not a choice"),
         (["trainer.vocab_size=500,", "600"], "stray comma"),
         (["trainer.vocab_size=32,000,64,000"], "stray comma"),
+        (["corpus=s3://key:sec,ret@bucket/a,b"], "^corpus: put credentials in the environment"),
         (["workers=1,2", "workers=3"], "given twice"),
         (["workers=1,2", "evaluate=null"], "no text to compare on"),
         ([f"key{n}=1,2" for n in range(40)], "trainings"),

@@ -107,3 +107,8 @@ def test_the_working_directory_is_no_pattern(monkeypatch):
     make("what? {language}", "en.txt")
     monkeypatch.chdir("what? {language}")
     assert load("{language}.txt") == {"en": ["en.txt\n"]}
+
+
+def test_a_pattern_in_a_buckets_name():
+    with pytest.raises(UserError, match="bucket's name"):
+        load("memory://corpus-{language}/a.txt")

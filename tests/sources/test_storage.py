@@ -200,3 +200,19 @@ def test_the_errors_of_gcsfs_and_adlfs(monkeypatch):
     ]:
         with pytest.raises(UserError, match=message):
             storage.attempt("gs://bucket/a", "read", action)
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "hun/ter2"])
+def test_a_password_that_the_client_takes_for_a_bucket(bucket, secret):
+    with pytest.raises(UserError) as refusal:
+        storage.read_bytes(f"s3://me:{secret}@{bucket[5:]}/a")
+    assert "hun" not in str(refusal.value) and "ter2" not in str(refusal.value)
+
+
+def test_patience_that_is_no_number(monkeypatch):
+    def fail():
+        raise ConnectionError
+
+    monkeypatch.setenv("EVENLEX_STORE_PATIENCE", "5m")
+    with pytest.raises(UserError, match="number of seconds"):
+        storage.attempt("memory://a", "read", fail)

@@ -81,13 +81,14 @@ def survey(config: Config) -> Survey:
     dev_tables = {name: count_documents(rules, [lines], 1) for name, lines in dev.items()}
     test_tables = {name: count_documents(rules, [test[name]], 1) for name in test.keys() - dev}
     parallel, parallel_tables = test | dev, test_tables | dev_tables
+    repeated = {name: documents.repeated(sample.documents) for name, sample in samples.items()}
     languages = {
         name: Language(
             sorted(sample.files),
             dev_files.get(name) or dev_files.get(None, []) if name in dev else [],
             sample.total_bytes,
             Profile(tables[name]).script(),
-            documents.repeated(sample.documents),
+            repeated[name],
             _floor(parallel_tables[name], parallel[name]) if name in parallel else None,
         )
         for name, sample in samples.items()
@@ -97,9 +98,7 @@ def survey(config: Config) -> Survey:
     warnings = [
         *preflight(dev, test),
         *review(config, rules, tables, dev_tables, partial),
-        *condensed(
-            documents.duplicated({name: found.repeated for name, found in languages.items()})
-        ),
+        *condensed(documents.duplicated(repeated)),
         *condensed(documents.leaked(samples, dev, "dev set")),
         *condensed(documents.leaked(samples, test, "evaluation text")),
         *condensed(documents.records(samples)),

@@ -48,6 +48,8 @@ class MergeTree(NamedTuple):
         while (merged := self.parts[ids, 0] >= 0).any():
             levels.append(Usage(ids[merged], counts[merged]))
             ids, counts = self.parts[ids[merged]].ravel(), counts[merged].repeat(2)
+            if len(ids) > len(self.parts):  # a huge token has millions of parts, and few differ
+                ids, counts = Usage.of(ids, counts)
         return Usage.total(levels)
 
 

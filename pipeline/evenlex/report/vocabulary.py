@@ -14,6 +14,7 @@ from evenlex.text.bytelevel import to_bytes
 PERIODS = 40
 RARE = 10  # occurrences in the whole training text
 EXAMPLES = 80
+MOST_SYMBOLS_SHOWN = 120
 
 _RESERVED = re.compile(r"<0x[0-9A-F]{2}>|<\|padding_\d+\|>")
 
@@ -95,5 +96,7 @@ def rarity(
 
 def readable(token: str, byte_level: bool) -> str:
     """A token's text, with spaces, invisible characters and parts of characters made visible."""
+    if len(token) > MOST_SYMBOLS_SHOWN:
+        return readable(token[:MOST_SYMBOLS_SHOWN], byte_level) + "…"
     text = to_bytes(token).decode(errors="backslashreplace") if byte_level else token
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.replace(" ", "␣"))

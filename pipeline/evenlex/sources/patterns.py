@@ -88,6 +88,8 @@ def find_files(path: str, languages: Languages | None = None) -> list[Match]:
     """The files of the wanted languages, sorted. Refuses a path that names none."""
     names = storage.pin(path).split("/")
     first = next((i for i, name in enumerate(names) if _WILDCARD.search(name)), len(names))
+    if first == 2 and not storage.is_local(path):
+        raise UserError(f"{path}: a bucket's name cannot be a pattern. List one source for each.")
     # The working directory is no part of the pattern, whatever its name holds.
     root = storage.absolute("/".join(names[:first]) or ("/" if path.startswith("/") else "."))
     if first == len(names) and (file := storage.describe(root)):
@@ -128,5 +130,6 @@ def _what_is_there(folder: str, path: str) -> str:
         folder = os.path.dirname(folder)
         storage.list_files(folder, note)
     there = f"holds {listing(sorted(names))}" if names else "is empty or does not exist"
-    rules = f" The wildcards are *, ?, ** and {LANGUAGE}." if set(path) & set("[{") else ""
+    has_others = set(path.replace(LANGUAGE, "")) & set("[{")
+    rules = f" The wildcards are *, ?, ** and {LANGUAGE}." if has_others else ""
     return f"{folder} {there}. Check the path.{rules}"

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from evenlex import progress
 from evenlex.errors import UserError
-from evenlex.storage.urls import is_local, protocol, redact
+from evenlex.storage.urls import is_local, protocol, redact, without_password
 
 T = TypeVar("T")
 
@@ -78,11 +78,11 @@ def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False
             if waited >= _patience(known or _patient or store in _answered):
                 raise Unreachable(
                     f"Cannot {verb} {redact(url)}: the store is unreachable, after trying for "
-                    f"{waited:.0f} s ({_reason(error)}). Check its address and the network, "
+                    f"{waited:.0f} s ({_reason(error, url)}). Check its address and the network, "
                     "then run the same command again."
                 ) from None
             if pause == 1.0:
-                progress.note(f"Waiting for {redact(url)}: {_reason(error)}")
+                progress.note(f"Waiting for {redact(url)}: {_reason(error, url)}")
             time.sleep(pause * random.uniform(0.5, 1.0))
             pause = min(2 * pause, 8.0)
         else:
@@ -106,7 +106,10 @@ def http_status(error: BaseException) -> int | None:
 
 
 def _patience(known: bool) -> float:
-    seconds = float(os.environ.get("EVENLEX_STORE_PATIENCE") or PATIENCE_SECONDS)
+    try:
+        seconds = float(os.environ.get("EVENLEX_STORE_PATIENCE") or PATIENCE_SECONDS)
+    except ValueError:
+        raise UserError("Set EVENLEX_STORE_PATIENCE to a number of seconds, such as 300.") from None
     return seconds if known else min(seconds, FIRST_CONTACT_SECONDS)
 
 
@@ -125,22 +128,22 @@ def _is_passing(error: Exception) -> bool:
     return status in _PASSING_STATUSES if status else bool(_kinds(error) & _BROKEN_CONNECTIONS)
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, url: str) -> str:
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-    return textwrap.shorten(redact(text), 200, placeholder=" ...").rstrip(". ")
+    return textwrap.shorten(without_password(text, url), 200, placeholder=" ...").rstrip(". ")
 
 
 def _explained(url: str, verb: str, error: Exception) -> UserError:
     problem = f"Cannot {verb} {redact(url)}"
     if isinstance(error, FileNotFoundError | NotADirectoryError):
-        reason = "it does not exist" if is_local(url) else f"not found ({_reason(error)})"
+        reason = "it does not exist" if is_local(url) else f"not found ({_reason(error, url)})"
         return Missing(f"{problem}: {reason}. Check the path.")
     if type(error).__name__ in ("RepositoryNotFoundError", "RevisionNotFoundError"):
         return Missing(
             f"{problem}: not found on the Hub. Check the name and revision; "
             "if it is private, set HF_TOKEN."
         )
-    problem = f"{problem}: {_reason(error)}."
+    problem = f"{problem}: {_reason(error, url)}."
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or http_status(error) == 507:
         return UserError(f"{problem} Free some space, then run the same command again.")
     if is_local(url):

@@ -4,7 +4,8 @@ import os
 import re
 
 _PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://")
-_SECRETS = re.compile(r"(?<=://)[^/\s:@]*:\S*@|(?<=\?)[\w%.-]+=\S*")
+_USER = re.compile(r"(?<=://)[^/\s:@]*:\S*@")
+_SECRETS = re.compile(rf"{_USER.pattern}|(?<=\?)[\w%.-]+=\S*")
 
 
 def protocol(url: str) -> str:
@@ -33,3 +34,11 @@ def redact(text: str) -> str:
     if "://" not in text:
         return text
     return _SECRETS.sub(lambda secret: "***@" if secret[0].endswith("@") else "***", text)
+
+
+def without_password(text: str, url: str) -> str:
+    """A client's message about `url`, which may quote its parts alone, as a bucket's name."""
+    user = _USER.search(url)
+    for part in filter(None, re.split("[:/@]", user[0]) if user else ()):
+        text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)
+    return redact(text)

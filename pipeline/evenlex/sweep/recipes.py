@@ -71,6 +71,8 @@ def _axis(choice: str) -> tuple[str, list[str]]:
         raise UserError(
             f"{storage.redact(choice)!r} is not a choice. Write key.path=a,b,c with no spaces."
         )
+    if "***@" in storage.redact(text):  # a comma would cut a password out of its URL
+        raise UserError(f"{key}: put credentials in the environment, not in the URL.")
     values, depth = [""], 0
     for part in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
         depth += (part in ("[", "{")) - (part in ("]", "}"))
