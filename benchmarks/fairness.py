@@ -1,6 +1,6 @@
 """Compare the fairness of standard BPE and the parity variants on held-out text.
 
-    fairness.py CORPUS DEV TEST [--vocab-size N] [--not-nfc LANGUAGE...] [--swap ONE OTHER] [--chart FILE]
+    fairness.py CORPUS DEV TEST [--vocab-size N] [--not-nfc LANGUAGE...] [--swap ONE OTHER]
 
 CORPUS holds `<language>.txt` or `<language>/*.parquet`; DEV and TEST hold `<language>.txt`.
 """
@@ -53,6 +53,7 @@ def main():
     for name in ("corpus", "dev", "test"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--vocab-size", type=int, default=64_000)
+    parser.add_argument("--brief", action="store_true", help="only standard, base and balanced")
     parser.add_argument("--english", default="eng_Latn")
     parser.add_argument("--not-nfc", nargs="+", help="also train without NFC, which affects these")
     parser.add_argument(
@@ -65,9 +66,10 @@ def main():
     print("| Method | Mean | Worst | Gini | English |\n|---|---|---|---|---|")
     train(job, "standard")
     train(job, "base", variant="base")
-    train(job, "window after half global", variant="window", global_merges=job.vocab_size // 2)
     clean = train(job, "balanced", variant="balanced")
-    train(job, "balanced with English protected", protect={job.english: 0.05})
+    if not job.brief:
+        train(job, "window after half global", variant="window", global_merges=job.vocab_size // 2)
+        train(job, "balanced with English protected", protect={job.english: 0.05})
     if job.not_nfc:
         train(job, "base without NFC", {}, variant="base")
         harm(train(job, "balanced without NFC", {}, variant="balanced"), clean, job.not_nfc)

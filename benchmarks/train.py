@@ -54,7 +54,9 @@ class Benchmark:
     def median(self, command, output):
         """The first of several runs is discarded: it compiles kernels and fills the page cache."""
         costs = []
-        while len(costs) < 4 and (not costs or costs[-1].seconds < SECONDS_FOR_ONE_RUN):
+        while len(costs) <= self.job.repeat and (
+            not costs or costs[-1].seconds < SECONDS_FOR_ONE_RUN
+        ):
             shutil.rmtree(output, ignore_errors=True)
             output.mkdir()
             costs.append(measure(command))
@@ -184,6 +186,16 @@ def commands(bench):
     row("`export` to tiktoken", export)
 
 
+def resources(bench):
+    whole = bench.train()
+    one_core = bench.train(program=["taskset", "--cpu-list", "0", *EVENLEX])
+    row("BPE on all cores", whole, "one core", one_core)
+    count = "count", bench.config
+    one_core = bench.evenlex(*count, program=["taskset", "--cpu-list", "0", *EVENLEX])
+    row("`count` on all cores", bench.evenlex(*count), "one core", one_core)
+    row("BPE with `memory: 1GB`", bench.train("trainer.memory=1GB"), "our whole run", whole)
+
+
 def start(bench):
     row("`--help`", bench.evenlex("--help"))
     quickstart = "train", "configs/quickstart.yaml", f"output={bench.work / 'evenlex'}"
@@ -196,7 +208,7 @@ def start(bench):
 
 
 ROWS = [bpe, default, python, iterator, parity, wordpiece, wordlevel, unigram, rules]
-ROWS += [reuse, commands, start]
+ROWS += [reuse, commands, resources, start]
 NEED_DEV = [parity, reuse, commands]
 
 
@@ -209,6 +221,7 @@ def main():
     parser.add_argument("--vocab-size", type=int, default=64_000)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--bpe-peers", nargs="+", choices=BPE_PEERS, default=BPE_PEERS)
+    parser.add_argument("--repeat", type=int, default=3, help="0 keeps the first run's time")
     parser.add_argument("--work", type=Path, help="default: runs/benchmarks/<corpus>")
     parser.add_argument("--reuse", action="store_true", help="the peers' times in the work folder")
     job = parser.parse_args()
