@@ -38,7 +38,10 @@ def test_the_file_gives_the_same_ids_in_tokenizers(train, tmp_path, monkeypatch)
     assert bpe.vocab_size() == tokenizer.get_vocab_size() == 900
     assert ids == [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     assert bpe.decode(ids) == tokenizer.decode_batch(ids)
-    assert pickle.loads(pickle.dumps(bpe)).encode(texts) == ids
+    monkeypatch.setattr("evenlex.yttm.words._MOST_REMEMBERED", 50)
+    assert [bpe.encode(text) for text in texts] == ids
+    copy = pickle.loads(pickle.dumps(bpe))
+    assert copy.encode(texts) == [copy.encode(text) for text in texts] == ids
 
 
 @pytest.mark.parametrize(("coverage", "kept"), [(1, "abc"), (0.95, "abc"), (0.9, "ab"), (0.8, "a")])

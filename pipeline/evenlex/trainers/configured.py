@@ -99,7 +99,9 @@ def train_from(
         from evenlex.trainers.wordlevel import train_wordlevel
 
         size = trainer.vocab_size or DEFAULT_SIZE
-        return train_wordlevel(corpus, start.tokens, size, trainer.min_frequency, byte_level)
+        return train_wordlevel(
+            corpus, start.tokens, size, trainer.min_frequency, byte_level, workers
+        )
     if isinstance(trainer, UnigramConfig):
         from evenlex.trainers.unigram import train_unigram
 

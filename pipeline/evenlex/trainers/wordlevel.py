@@ -1,6 +1,7 @@
 """A vocabulary of whole words."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -17,33 +18,30 @@ from evenlex.trainers.start import check_size, shortfall
 
 
 def train_wordlevel(
-    corpus: Tables, first: tuple[str, ...], size: int, min_frequency: int, byte_level: bool
+    corpus: Tables,
+    first: tuple[str, ...],
+    size: int,
+    min_frequency: int,
+    byte_level: bool,
+    workers: int = 1,
 ) -> Model:
     """`first`, then the words by descending count, and equal ones in order of code point."""
     check_size(size, len(first))
     tables = list(corpus.values())
-    words, totals = _summed(tables, _contenders(tables, size, min_frequency))
+    words, totals = _summed(tables, _contenders(tables, size, min_frequency, workers))
     rows = np.flatnonzero(totals >= max(min_frequency, _nth_greatest(totals, size)))
     spell = printable if byte_level else str
-    texts = (spell(words[row]) for row in rows.tolist())
-    frequent = dict(zip(texts, totals[rows].tolist(), strict=True))
-    ranked = sorted(sorted(frequent), key=frequent.__getitem__, reverse=True)
+    texts = np.array([spell(words[row]) for row in rows.tolist()], object)
+    order = np.argsort(-totals[rows])
+    ties = np.split(texts[order], np.flatnonzero(np.diff(totals[rows][order])) + 1)
+    ranked = (word for equal in ties for word in sorted(equal))
     tokens = list(dict.fromkeys([*first, *ranked]))[:size]
     return Model(tokens, warnings=shortfall(len(tokens), size))
 
 
-def _summed(tables: Sequence[pa.Table], chosen: Sequence[Int64s]) -> tuple[list[str], Int64s]:
-    """The distinct words among the chosen rows, with their totals."""
-    distinct, totals = WordTable(), np.zeros(sum(map(len, chosen)), np.int64)
-    for table, rows in zip(tables, chosen, strict=True):
-        data, offsets = string_buffers(table["word"])
-        padded = np.concatenate([data[: offsets[-1]], np.zeros(PADDING, np.uint8)])
-        ids = distinct.add(padded, Spans(offsets[rows], offsets[rows + 1]))
-        totals[ids] += int64s(table["count"])[rows]  # a table holds no word twice
-    return distinct.words().to_pylist(), totals[: distinct.size]
-
-
-def _contenders(tables: Sequence[pa.Table], size: int, min_frequency: int) -> list[Int64s]:
+def _contenders(
+    tables: Sequence[pa.Table], size: int, min_frequency: int, workers: int
+) -> list[Int64s]:
     """Per table, the rows of the words that may be among the `size` most frequent of all.
 
     This spares summing the rare words, which are most. Words are hashed into buckets. A bucket's
@@ -51,12 +49,33 @@ def _contenders(tables: Sequence[pa.Table], size: int, min_frequency: int) -> li
     """
     bits = max(1, sum(map(len, tables)).bit_length() - 1)
     sums, maxima = np.zeros((2, 1 << bits), np.int64)
-    buckets = [(hashes(table, 0) >> np.uint64(64 - bits)).view(np.int64) for table in tables]
-    for table, bucket in zip(tables, buckets, strict=True):
-        np.add.at(sums, bucket, int64s(table["count"]))
-        np.maximum.at(maxima, bucket, int64s(table["count"]))
-    may_win = sums >= max(min_frequency, _nth_greatest(maxima, size))
-    return [np.flatnonzero(may_win[bucket]) for bucket in buckets]
+
+    def buckets_of(table: pa.Table) -> Int64s:
+        values = hashes(table, 0)
+        values >>= np.uint64(64 - bits)
+        return values.view(np.int64)
+
+    with ThreadPoolExecutor(workers) as pool:
+        buckets = []
+        for table, bucket in zip(tables, pool.map(buckets_of, tables), strict=True):
+            np.add.at(sums, bucket, int64s(table["count"]))
+            np.maximum.at(maxima, bucket, int64s(table["count"]))
+            buckets.append(bucket)
+        # Any subset gives a lower bound, and most buckets hold only words seen once or twice.
+        may_win = sums >= max(min_frequency, _nth_greatest(maxima.compress(maxima > 2), size))
+        return list(pool.map(lambda bucket: np.flatnonzero(may_win.take(bucket)), buckets))
+
+
+def _summed(tables: Sequence[pa.Table], chosen: Sequence[Int64s]) -> tuple[list[str], Int64s]:
+    """The distinct words among the chosen rows, with their totals."""
+    distinct, totals = WordTable(), np.zeros(sum(map(len, chosen)), np.int64)
+    buffers = [string_buffers(table["word"]) for table in tables]
+    padded = np.empty(max((len(data) for data, _ in buffers), default=0) + PADDING, np.uint8)
+    for table, rows, (data, offsets) in zip(tables, chosen, buffers, strict=True):
+        padded[: len(data)] = data
+        ids = distinct.add(padded, Spans(offsets[rows], offsets[rows + 1]))
+        totals[ids] += int64s(table["count"])[rows]  # a table holds no word twice
+    return distinct.words().to_pylist(), totals[: distinct.size]
 
 
 def _nth_greatest(values: Int64s, n: int) -> int:

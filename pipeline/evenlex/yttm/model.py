@@ -12,6 +12,7 @@ from evenlex.encoding.library import made_plain, saved_model, tokens_by_id, unkn
 from evenlex.errors import UserError
 from evenlex.outputs import load_tokenizer
 from evenlex.text.pretrained import find_tokenizer, named_roles, read_transformers_config
+from evenlex.yttm.words import WordMemory, makes_these_words
 
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
 CONVERT = "Convert it to UTF-8 first, for example with iconv."
@@ -61,6 +62,7 @@ class Model:
     def __init__(self, name: str) -> None:
         self._name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
         self.tokenizer = made_plain(_load(self._name))
+        self._words = WordMemory(self.tokenizer) if makes_these_words(self.tokenizer) else None
 
     @cached_property
     def tokens(self) -> list[str]:
@@ -98,8 +100,11 @@ class Model:
         if options.dropout:
             return None
         try:
-            ids = self.tokenizer.encode(sentence, add_special_tokens=False).ids
-        except Exception:  # it raises nothing narrower
+            if self._words is not None:
+                ids = self._words.encode(sentence)
+            else:
+                ids = self.tokenizer.encode(sentence, add_special_tokens=False).ids
+        except Exception:  # `tokenizers` raises nothing narrower
             return None
         if options.subwords and self.unknown in ids:
             return None

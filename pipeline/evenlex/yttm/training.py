@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import models
 
 from evenlex import progress, storage
 from evenlex.config.source import Source
@@ -20,8 +20,7 @@ from evenlex.trainers.alphabet import count_characters, kept_characters
 from evenlex.trainers.bpe import train_bpe
 from evenlex.trainers.options import MergeOptions
 from evenlex.yttm.model import CONVERT, SPECIALS, threads
-
-SPACE = "▁"
+from evenlex.yttm.words import SPACE, untrained
 
 
 def train(
@@ -31,12 +30,7 @@ def train(
     workers, specials = threads(n_threads), _specials(ids, vocab_size)
     if not 0 < coverage <= 1:
         raise UserError(f"coverage is {coverage}. Give a number above 0, and at most 1.")
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Split(Regex(f"[\t-\r {SPACE}]+"), "removed"), pre_tokenizers.Metaspace()]
-    )
-    tokenizer.decoder = decoders.Metaspace()
-
+    tokenizer = untrained()
     words, characters = _count(data, model, TextRules.from_tokenizer(tokenizer), workers)
     options = MergeOptions(
         vocab_size=vocab_size,
