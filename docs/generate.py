@@ -9,9 +9,9 @@ INTRODUCTION = """\
 # Config reference
 
 A config is a YAML file, or a dict in Python. Unknown keys, and keys that do not apply, are refused
-before any work starts. Relative paths start at the working directory. Counts may be written `64000`,
+before any work starts. Relative paths start at the working directory. Counts may be written
 `64_000` or `1e5`, and sizes `500MB`, `20 GB` or `4GiB`. Only `true` and `false` are booleans, so
-`no` is Norwegian. Put quotes around a value that starts with `{language}` or stands inside `{...}`.
+`no` is Norwegian. Put quotes around `{language}` at the start of a value, or inside `{...}`.
 
 On the command line, `key.path=value` changes a setting. The value is YAML, and list items go by
 number: `trainer.vocab_size=32000 corpus.0.max_bytes=1GB 'tokenizer.normalizer={type: NFC}'`.

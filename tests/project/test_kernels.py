@@ -18,7 +18,7 @@ import numpy as np
 from evenlex.kernels.merge.ledgers import ENTRY, rehash
 rehash(np.zeros(1, ENTRY), np.zeros(2, ENTRY))
 if rehash.stats.cache_misses:
-    print("counts references" if "NRT_incref" in rehash.inspect_llvm(*rehash.signatures) else "lean")
+    print("counting" if "NRT_incref" in rehash.inspect_llvm(*rehash.signatures) else "lean")
 """
 
 
