@@ -163,7 +163,7 @@ def test_a_cut_keeps_given_tokens_and_refuses_ids_that_do_not_follow_the_merges(
 
     listed = bpe("ba a b ab aa")
     assert cut(listed, 3).get_vocab() == {"ba": 0, "a": 1, "b": 2}
-    with pytest.raises(UserError, match="from 3 .* to 5"):
+    with pytest.raises(UserError, match=r"from 3 .* to 5"):
         cut(listed, 2)
     with pytest.raises(UserError, match="not those of its last merges"):
         cut(bpe("aa a ba ab b"), 4)

@@ -29,4 +29,33 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
+def _word_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of eight bytes, which are checked when Numba checks bounds."""
+    if context.enable_boundscheck:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        index = arguments[1]
+        for edge in (index, builder.add(index, index.type(7))):
+            cgutils.do_boundscheck(context, builder, edge, array.nitems)
+    word = context.get_value_type(types.uint64)
+    return builder.bitcast(_address(context, builder, signature, arguments), word.as_pointer())
+
+
+def _load8(typing: Any, data: Any, index: Any) -> Any:
+    """`data[index : index + 8]` as a little-endian number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_word_address(context, builder, signature, arguments), align=1)
+
+    return types.uint64(data, types.intp), generate
+
+
+def _store8(typing: Any, data: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _word_address(context, builder, signature, arguments), align=1)
+
+    return types.void(data, types.intp, types.uint64), generate
+
+
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+load8: Callable[[Any, int], Any] = intrinsic(_load8)
+store8: Callable[[Any, int, Any], None] = intrinsic(_store8)

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import tokenizers
 
-from evenlex.cache import cache_folder
+from evenlex.cache import cache_folder, sources_digest
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -45,8 +45,6 @@ def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
 
 @functools.cache
 def _sources_digest() -> str:
-    digest = hashlib.sha256(tokenizers.__version__.encode())
     here = Path(__file__).parent
-    for file in sorted([*here.glob("*.py"), *here.parent.glob("kernels/text/*.py")]):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    files = [*here.glob("*.py"), *here.parent.glob("kernels/text/*.py")]
+    return sources_digest(tokenizers.__version__, files)

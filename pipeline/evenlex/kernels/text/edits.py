@@ -8,8 +8,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import int64, uint64
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
+from evenlex.kernels.intrinsics import load8
 from evenlex.kernels.jit import kernel
-from evenlex.kernels.text.memory import copy, load8
+from evenlex.kernels.text.memory import copy
 from evenlex.kernels.utf8 import next_character
 
 # What a normalizer may do to a character; 0 is nothing.

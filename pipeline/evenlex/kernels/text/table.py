@@ -6,9 +6,9 @@ import numpy as np
 from numpy import int64, uint64
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
-from evenlex.kernels.intrinsics import prefetch
+from evenlex.kernels.intrinsics import load8, prefetch
 from evenlex.kernels.jit import helper, kernel
-from evenlex.kernels.text.memory import copy, load8
+from evenlex.kernels.text.memory import copy
 
 # A slot is four numbers, half a cache line. A word of up to INLINE bytes stands in KEY and REST,
 # padded with zeros. For a longer one they hold its hash and its place in `Table.data`.
