@@ -1,4 +1,8 @@
-"""Finds the mistakes in a run's inputs that would spoil its tokenizer without raising an error."""
+"""Finds the mistakes in a run's inputs that would spoil its tokenizer without raising an error.
+
+`preflight` and `review` serve `train`. `survey` is `evenlex check`, which runs both on a `sampling`
+of the corpus, and adds what shows only in `documents`.
+"""
 
 from collections.abc import Collection, Mapping
 

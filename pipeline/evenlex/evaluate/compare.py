@@ -17,7 +17,7 @@ from evenlex.encoding.encoder import Encoder
 from evenlex.errors import UserError
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
-from evenlex.evaluate.metrics import CostUnit, Evaluation
+from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
 from evenlex.outputs import load_tokenizer
 from evenlex.sources.languages import check_rows_included
 from evenlex.sources.parallel import NotParallel, read_parallel
@@ -66,7 +66,7 @@ def compare(
     parallel, warnings = _parallel_text(source, shards, cost)
     for warning in warnings:
         progress.warn(warning)
-    unit: CostUnit = "tokens per line" if parallel else "tokens per byte"
+    unit = PER_LINE if parallel else PER_BYTE
     if parallel:
         tallies = [tally_texts(encoder, parallel, workers) for encoder in encoders]
     else:

@@ -12,6 +12,8 @@ from evenlex.sources.languages import english
 
 CostUnit = Literal["tokens per line", "tokens per byte"]
 
+PER_LINE: CostUnit = "tokens per line"
+PER_BYTE: CostUnit = "tokens per byte"
 FORMAT_VERSION = 1
 RENYI_ORDER = 2.5
 
@@ -58,7 +60,7 @@ class Tally:
 
     def extent(self, unit: CostUnit) -> int:
         """What the number of tokens is divided by to give the cost."""
-        return self.lines if unit == "tokens per line" else self.nbytes
+        return self.lines if unit == PER_LINE else self.nbytes
 
 
 class TextMetrics(TypedDict):

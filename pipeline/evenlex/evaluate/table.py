@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evenlex.errors import listing
-from evenlex.evaluate.metrics import Evaluation
+from evenlex.evaluate.metrics import PER_BYTE, Evaluation
 
 MOST_UNKNOWN = 0.01
 
@@ -46,7 +46,7 @@ LANGUAGE_COLUMNS = (
 
 def basis(result: Evaluation) -> str:
     """What the figures mean, in a sentence or two."""
-    if result["cost_unit"] == "tokens per byte":
+    if result["cost_unit"] == PER_BYTE:
         return (
             "Cost is tokens per byte, as the text is not parallel. "
             "That flatters scripts with several bytes to a character."

@@ -8,7 +8,7 @@ import pyarrow as pa
 from evenlex.config.run import Config
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.measure import summarize, tally_texts
-from evenlex.evaluate.metrics import Evaluation
+from evenlex.evaluate.metrics import PER_LINE, Evaluation
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
@@ -30,7 +30,7 @@ def assessment_files(
     encoder = Encoder.from_saved(json.loads(tokenizer_json), rules, workers)
     on_dev = None
     if dev:
-        on_dev = summarize(encoder, tally_texts(encoder, dev, workers), "tokens per line", False)
+        on_dev = summarize(encoder, tally_texts(encoder, dev, workers), PER_LINE, False)
         if not test:
             return {"metrics.json": _json(on_dev)}
 

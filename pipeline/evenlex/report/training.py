@@ -12,7 +12,7 @@ from evenlex.config.trainer import BpeConfig
 from evenlex.encoding.encoder import Encoder
 from evenlex.errors import UserError
 from evenlex.evaluate.measure import summarize, table_usage, tally_texts
-from evenlex.evaluate.metrics import CostUnit, Evaluation
+from evenlex.evaluate.metrics import PER_LINE, Evaluation
 from evenlex.report import vocabulary
 from evenlex.report.baseline import baseline_config, baseline_model
 from evenlex.report.growth import MergeTree, growth
@@ -23,7 +23,6 @@ from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
 from evenlex.trainers.serialize import tokenizer_files
 
-UNIT: CostUnit = "tokens per line"
 NAMES = {
     "bpe": "BPE",
     "parity_bpe": "Parity BPE",
@@ -61,10 +60,10 @@ def assess(
             warnings.append(f"Standard BPE could not be trained for comparison. {error}")
 
     tallies = {key: tally_texts(each.encoder, test, workers) for key, each in trained.items()}
-    metrics = summarize(own.encoder, tallies[name], UNIT, held_out)
+    metrics = summarize(own.encoder, tallies[name], PER_LINE, held_out)
     if BASELINE in trained:
         metrics["baseline"] = summarize(
-            trained[BASELINE].encoder, tallies[BASELINE], UNIT, held_out
+            trained[BASELINE].encoder, tallies[BASELINE], PER_LINE, held_out
         )
 
     trees = {key: each.tree() for key, each in trained.items()}
@@ -75,7 +74,7 @@ def assess(
     chosen = any(trees[name].languages)
     training = Training(
         settings=_settings(config),
-        growth={key: growth(trees[key], tallies[key], UNIT) for key in trained if grows},
+        growth={key: growth(trees[key], tallies[key], PER_LINE) for key in trained if grows},
         shares=vocabulary.shares(
             vocabulary.owners(usage, trees[name]), _parties(own, corpus) if chosen else list(corpus)
         ),

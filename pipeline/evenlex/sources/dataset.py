@@ -23,8 +23,7 @@ from evenlex.errors import UserError, did_you_mean, listing
 from evenlex.sources.formats import implied_format
 from evenlex.sources.languages import Languages
 from evenlex.sources.patterns import Match, is_beside_the_data, name_pattern
-
-MOST_FOLDERS_LISTED_APART = 16
+from evenlex.storage.remote import MOST_FOLDERS_LISTED_APART
 
 _FRONT_MATTER = re.compile(r"\ufeff?\s*---\r?\n(.*?)\n---", re.DOTALL)
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")

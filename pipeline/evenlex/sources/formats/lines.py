@@ -180,12 +180,14 @@ def _without_mark(data: Bytes, shard: Shard) -> Bytes:
 
 def _whole_lines(data: Bytes, searched: int) -> tuple[pa.Array, Bytes]:
     """The lines that end in `data`, and the bytes after them. None ends before `searched`."""
+    controls = searched + np.flatnonzero(data[searched:] <= CR)  # one pass finds both LF and CR
+    ends = controls[data[controls] == LF] + 1
     # A CR in the last place waits for the next read, which may begin with its LF.
-    returns = searched + np.flatnonzero(data[searched:-1] == CR)
+    returns = controls[(data[controls] == CR) & (controls < len(data) - 1)]
     if len(returns):
         paired = data[returns + 1] == LF
         data[returns[~paired]] = LF
         data = np.delete(data, returns[paired])
-    ends = np.flatnonzero(data[searched:] == LF) + (searched + 1)
+        ends = np.flatnonzero(data[searched:] == LF) + (searched + 1)
     offsets = np.concatenate((np.zeros(1, np.int64), ends))
     return strings(data, offsets), data[offsets[-1] :]

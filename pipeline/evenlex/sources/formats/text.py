@@ -8,9 +8,7 @@ from evenlex.sources.shard import Shard
 
 __all__ = ["measure", "read", "split"]
 
-
-def measure(whole: Shard) -> int:
-    return plain_size(whole)
+measure = plain_size
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
