@@ -9,9 +9,9 @@ from tokenizers import pre_tokenizers, trainers
 
 from evenlex import UserError
 from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers import engine
-from evenlex.trainers import pairs as pair_index
 from evenlex.trainers.bpe import train_bpe
+from evenlex.trainers.merging import engine
+from evenlex.trainers.merging import pairs as pair_index
 from evenlex.trainers.options import MergeOptions
 from merging.twins import (
     documents,

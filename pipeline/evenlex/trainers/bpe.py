@@ -8,9 +8,9 @@ import numpy as np
 from evenlex import progress
 from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.merge.table import ID_BITS
-from evenlex.trainers.alphabet import build_alphabet
-from evenlex.trainers.engine import Engine, Policy, Vocabulary, take_turns
-from evenlex.trainers.layout import lay_out_words
+from evenlex.trainers.merging.alphabet import build_alphabet
+from evenlex.trainers.merging.engine import Engine, Policy, Vocabulary, take_turns
+from evenlex.trainers.merging.layout import lay_out_words
 from evenlex.trainers.model import Merges, Model
 from evenlex.trainers.options import MergeOptions, Tables
 from evenlex.trainers.start import check_size

@@ -16,8 +16,8 @@ from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.plan import plan_shards
 from evenlex.sources.read import read_shard
 from evenlex.text.rules import TextRules
-from evenlex.trainers.alphabet import count_characters, kept_characters
 from evenlex.trainers.bpe import train_bpe
+from evenlex.trainers.merging.alphabet import count_characters, kept_characters
 from evenlex.trainers.options import MergeOptions
 from evenlex.yttm.model import CONVERT, SPECIALS, threads
 from evenlex.yttm.words import SPACE, untrained

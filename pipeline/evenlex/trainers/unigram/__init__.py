@@ -12,7 +12,7 @@ from evenlex import progress
 from evenlex.config.trainer import UnigramConfig
 from evenlex.counting.words import add_tables
 from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers.alphabet import count_characters, kept_characters
+from evenlex.trainers.merging.alphabet import count_characters, kept_characters
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
 from evenlex.trainers.start import BYTE_TOKENS, Start, check_size, shortfall

@@ -18,8 +18,8 @@ from evenlex.kernels.merge.tokens import Tokens, adopt
 from evenlex.kernels.merge.turns import LANGUAGE, Turns
 from evenlex.kernels.merge.words import Hits, Words
 from evenlex.progress import Advance
+from evenlex.trainers.merging.pairs import PairIndex
 from evenlex.trainers.options import MergeOptions
-from evenlex.trainers.pairs import PairIndex
 
 FIRST_CAUTION = 2.0
 CAUTION_GROWTH = 32.0

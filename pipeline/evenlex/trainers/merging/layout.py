@@ -14,7 +14,7 @@ from evenlex.errors import UserError
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
 from evenlex.kernels.merge.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.merge.words import BLOCK_BITS, RUN, TEXT, Words
-from evenlex.trainers.alphabet import Alphabet
+from evenlex.trainers.merging.alphabet import Alphabet
 from evenlex.trainers.options import MergeOptions
 
 MAX_CELLS = 4_000_000_000  # positions are 32-bit

@@ -13,11 +13,11 @@ from evenlex.errors import listing
 from evenlex.kernels.arrays import Bools, Floats, Int64s
 from evenlex.kernels.merge import Records
 from evenlex.trainers.bpe import Training
-from evenlex.trainers.engine import Policy, take_turns
+from evenlex.trainers.merging.engine import Policy, take_turns
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import ParityOptions
-from evenlex.trainers.parties import Parties
-from evenlex.trainers.weights import TRAININGS, Trial, excess, most_shares, search
+from evenlex.trainers.parity.parties import Parties
+from evenlex.trainers.parity.weights import TRAININGS, Trial, excess, most_shares, search
 
 # Counts are raised to a power below 1, which tames the words that one source repeats. That pays
 # more the further training reaches into rare words: these are powers by merges per party.

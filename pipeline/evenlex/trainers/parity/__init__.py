@@ -7,12 +7,12 @@ import numpy as np
 from evenlex import progress
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.kernels.merge.turns import Turns
-from evenlex.trainers.balanced import train_balanced
 from evenlex.trainers.bpe import Training
-from evenlex.trainers.engine import Engine, Policy, take_turns
+from evenlex.trainers.merging.engine import Engine, Policy, take_turns
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import MergeOptions, ParityOptions, Tables
-from evenlex.trainers.parties import Parties
+from evenlex.trainers.parity.balanced import train_balanced
+from evenlex.trainers.parity.parties import Parties
 
 
 def parity_options(config: ParityBpeConfig) -> ParityOptions:
