@@ -69,9 +69,12 @@ class Benchmark:
             script = [python or self.job.peers, Path(__file__).with_name("peers.py")]
             dev = ["--dev", self.job.dev] if self.job.dev else []
             command = [*script, name, output, self.job.vocab_size, *self.files, *dev]
-            self.costs[key] = self.median(command, output)
-            self.results.write_text(json.dumps(self.costs, indent=1))
+            self.record(name, self.median(command, output))
         return Cost(*self.costs[key])
+
+    def record(self, name, cost):
+        self.costs[f"{name} {self.job.vocab_size}"] = cost
+        self.results.write_text(json.dumps(self.costs, indent=1))
 
     def evenlex(self, *arguments, program=EVENLEX):
         return self.median([*program, *arguments], self.work / "evenlex")
@@ -104,6 +107,7 @@ def beside_reference(bench, work, ours, peer):
 
 def bpe(bench):
     ours = bench.train()
+    bench.record("evenlex", ours)
     for peer in bench.job.bpe_peers:
         if peer == "tokenizers":
             beside_reference(bench, "BPE", ours, peer)

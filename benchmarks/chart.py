@@ -1,0 +1,42 @@
+"""Draw the BPE times that `train.py` has recorded, as the README shows them.
+
+chart.py TITLE RESULTS.json VOCAB_SIZE [TITLE RESULTS.json VOCAB_SIZE ...] > speed.svg
+"""
+
+import json
+import sys
+from html import escape
+from pathlib import Path
+
+from train import BPE_PEERS
+
+WIDTH, LABELS, BARS, ROW = 760, 130, 470, 24
+
+
+def panel(title, results, vocab_size, top):
+    costs = json.loads(Path(results).read_text())
+    keys = {name: f"{name} {vocab_size}" for name in ["evenlex", *BPE_PEERS]}
+    rows = sorted((*costs[key], name) for name, key in keys.items() if key in costs)
+    yield f'<text x="16" y="{top}" font-weight="600">{escape(title)}</text>'
+    for i, (seconds, gigabytes, name) in enumerate(rows, 1):
+        y, width = top + i * ROW, BARS * seconds / rows[-1][0]
+        colour = "#0b7a75" if name == "evenlex" else "#a3a9b5"
+        yield (
+            f'<text x="{LABELS - 8}" y="{y}" text-anchor="end">{name}</text>'
+            f'<rect x="{LABELS}" y="{y - 13}" width="{width:.1f}" height="17" fill="{colour}"/>'
+            f'<text x="{LABELS + width + 8:.1f}" y="{y}">{seconds:.1f} s, {gigabytes:.1f} GB</text>'
+        )
+
+
+if __name__ == "__main__":
+    parts, arguments = [], sys.argv[1:]
+    for i in range(0, len(arguments), 3):
+        parts += [*panel(*arguments[i : i + 3], top=(len(parts) + 1) * ROW), ""]
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {len(parts) * ROW}" '
+        f'width="{WIDTH}" font-family="sans-serif" font-size="14" fill="#1c2330">'
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        *filter(None, parts),
+        "</svg>",
+        sep="\n",
+    )
