@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenlex import storage
-from evenlex.counting.records import checksum, write_file
+from evenlex.counting.records import write_file
 from evenlex.counting.words import SCHEMA
+from evenlex.digests import checksum
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.kernels.columns import string_column
 

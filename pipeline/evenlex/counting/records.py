@@ -1,22 +1,13 @@
-"""Digests, and the small JSON files that say what is finished."""
+"""The small JSON files that say what is finished."""
 
-import hashlib
 import json
 from typing import Any
 
 from evenlex import __version__, storage
+from evenlex.digests import digest
 from evenlex.errors import UserError
 
 FORMAT = 1  # of tables and manifests
-
-
-def checksum(data: bytes | memoryview) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def digest(value: object) -> str:
-    """A name for anything that JSON can hold."""
-    return checksum(json.dumps(value, sort_keys=True).encode())[:32]
 
 
 def check_format(version: object, url: str) -> None:

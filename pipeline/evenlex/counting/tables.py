@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from evenlex import progress, storage
 from evenlex.counting.pieces import DamagedPiece, Piece, read_piece
-from evenlex.counting.records import digest, read_record, write_record
+from evenlex.counting.records import read_record, write_record
+from evenlex.digests import digest
 from evenlex.errors import UserError
 from evenlex.sources.shard import Shard
 

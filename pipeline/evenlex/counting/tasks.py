@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.counting.pieces import FINAL, PARTIAL, Piece, Tally, sizes, write_piece
-from evenlex.counting.records import digest, read_record, write_record
+from evenlex.counting.records import read_record, write_record
 from evenlex.counting.tables import Table, commit
 from evenlex.counting.words import ReadyCounter
+from evenlex.digests import digest
 from evenlex.progress import Advance
 from evenlex.sources.languages import check_language_count
 from evenlex.sources.read import read_shard, text_bytes

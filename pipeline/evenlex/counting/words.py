@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 import numpy as np
 import pyarrow as pa
 
-from evenlex.counting.records import digest
+from evenlex.digests import digest
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, UInt64s, string_buffers
 from evenlex.kernels.columns import int64_column

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from tokenizers import Tokenizer
 
 from evenlex import storage
-from evenlex.counting.records import check_format, checksum
+from evenlex.counting.records import check_format
+from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.text.pretrained import TOKENIZER, read_tokenizer
 

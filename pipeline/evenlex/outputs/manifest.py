@@ -10,7 +10,8 @@ import pyarrow as pa
 from evenlex import __version__, storage
 from evenlex.config.run import Config
 from evenlex.counting.corpus import Corpus
-from evenlex.counting.records import FORMAT, checksum, digest
+from evenlex.counting.records import FORMAT
+from evenlex.digests import checksum, digest
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Model
 from evenlex.trainers.start import start_of

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from evenlex import storage
-from evenlex.counting.records import checksum
+from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.outputs.finished import (
     MANIFEST,

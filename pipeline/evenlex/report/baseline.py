@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from evenlex import progress
 from evenlex.config.run import TrainerConfig
 from evenlex.config.trainer import BpeConfig
-from evenlex.counting.records import digest
 from evenlex.counting.words import hashes
+from evenlex.digests import digest
 from evenlex.kernels.arrays import int64s
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import train_model

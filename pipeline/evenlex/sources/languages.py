@@ -1,6 +1,5 @@
 """Which of a source's languages a run reads, and under what names."""
 
-import hashlib
 import json
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -10,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 from evenlex.config.source import Source
+from evenlex.digests import checksum
 from evenlex.errors import UserError, did_you_mean, listing
 
 UNDETERMINED = "und"
@@ -57,7 +57,7 @@ class Languages:
     @cached_property
     def digest(self) -> str:
         rules = [sorted(self.include), sorted(self.exclude), sorted(self.aliases.items())]
-        return hashlib.sha256(json.dumps(rules).encode()).hexdigest()
+        return checksum(json.dumps(rules).encode())
 
     @cached_property
     def _wildcards(self) -> list[list[str]]:

@@ -5,13 +5,13 @@ A file contributes as much as the windows cover of it, and picks among its own p
 way. Only those pieces are read. Nothing here depends on the shard size.
 """
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
 
+from evenlex.digests import checksum
 from evenlex.sources.files import look_into
 from evenlex.sources.formats import reader
 from evenlex.sources.read import read_shard, text_bytes
@@ -33,7 +33,7 @@ def sample(files: list[Shard], caps: Caps, seed: int) -> list[Shard]:
         amount = caps.of(language) if language else None
         amounts = amount or (caps.max_bytes, sorted(caps.quotas.items()))
         pinned = repr([amounts, seed, *sorted(whole.file for whole in files)])
-        digest = hashlib.sha256(pinned.encode()).hexdigest()
+        digest = checksum(pinned.encode())
         files = [replace(whole, sample=digest) for whole in files]
         if amount is None:
             return _thin_rows(files, caps, seed)
@@ -74,7 +74,7 @@ def by_language(files: list[Shard], seed: int) -> list[list[Shard]]:
 
 
 def _draw(*key: object) -> int:
-    return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8])
+    return int(checksum(repr(key).encode())[:16], 16)
 
 
 def _measured(files: list[Shard], amount: int) -> list[Shard]:

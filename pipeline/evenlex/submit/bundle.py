@@ -17,7 +17,7 @@ from typing import Any
 from evenlex import storage
 from evenlex.config.load import load_config
 from evenlex.config.run import Config
-from evenlex.counting.records import checksum, digest
+from evenlex.digests import checksum, digest
 from evenlex.errors import UserError
 from evenlex.progress import amount
 from evenlex.sources.patterns import find_files

@@ -1,6 +1,5 @@
 """From `key=a,b,c` arguments to one checked config for each combination."""
 
-import hashlib
 import itertools
 import math
 import re
@@ -11,6 +10,7 @@ from evenlex import storage
 from evenlex.config.load import ConfigLike, load_config, read_settings
 from evenlex.config.parity import VARIANTS_OF, ParityBpeConfig
 from evenlex.config.run import Config, TrainerConfig
+from evenlex.digests import checksum
 from evenlex.errors import UserError
 
 MOST_RECIPES = 500
@@ -116,4 +116,4 @@ def _folder(name: str) -> str:
     plain = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")
     if len(plain) <= LONGEST_FOLDER and re.fullmatch(r"([\w.]+=[\w.]+ ?)+", name, re.ASCII):
         return plain
-    return f"{plain[:LONGEST_FOLDER]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"{plain[:LONGEST_FOLDER]}-{checksum(name.encode())[:8]}"

@@ -28,7 +28,6 @@ from evenlex.text.stored import stored
 from evenlex.text.unicode import character_set
 
 State = TypeVar("State", bound=Hashable)
-Symbol = TypeVar("Symbol")
 
 _MAX_STEPS = 300
 _MAX_STATES = 2000

@@ -1,6 +1,5 @@
 """The one description of how text becomes words, shared by counting, encoding and the output."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex.config.tokenizer import TokenizerConfig
+from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.text.components import KINDS, checked, describe, members
 from evenlex.text.presets import DEFAULT_PRESET, PRESETS, Component
@@ -103,7 +103,7 @@ class TextRules:
         )
         python = [id(part) for part in self.python_components.values()]
         text = json.dumps([steps, cut_out, python], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return checksum(text.encode())
 
 
 def _decoder_for(rules: TextRules) -> Component | None:

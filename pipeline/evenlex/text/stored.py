@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import os
 import pickle
 import tempfile
@@ -15,6 +14,7 @@ from typing import TypeVar
 import tokenizers
 
 from evenlex.cache import cache_folder, sources_digest
+from evenlex.digests import checksum
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -27,7 +27,7 @@ def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
 
     @functools.wraps(derive)
     def lookup(key: Key) -> Value:
-        name = hashlib.sha256(f"{derive.__name__} {key!r}".encode()).hexdigest()[:32]
+        name = checksum(f"{derive.__name__} {key!r}".encode())[:32]
         path = cache_folder(f"text-{_sources_digest()}") / name
         with _lock:  # threads that start together derive it once
             with contextlib.suppress(OSError, zlib.error):  # absent or damaged

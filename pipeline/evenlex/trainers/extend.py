@@ -1,13 +1,13 @@
 """Reading the BPE tokenizer that `trainer.extend` names."""
 
 import functools
-import hashlib
 import json
 from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
 from evenlex import storage
+from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.text.pretrained import (
     find_tokenizer,
@@ -56,5 +56,5 @@ def _parsed(file: storage.File) -> tuple[Tokenizer, Model, dict[str, Any]]:
     pairs = settings.pop("merges")
     lefts, rights = [left for left, _ in pairs], [right for _, right in pairs]
     merges = Merges(lefts, rights, [None] * len(pairs), [None] * len(pairs))
-    origin = {"tokens": len(tokens), "sha256": hashlib.sha256(saved).hexdigest()}
+    origin = {"tokens": len(tokens), "sha256": checksum(saved)}
     return tokenizer, Model(tokens, merges, details={"extended": origin}), settings
