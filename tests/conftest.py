@@ -1,6 +1,7 @@
 """Settings for every test, made before Numba, Ray or a cloud client is imported."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,7 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
 os.environ.update(
     NUMBA_BOUNDSCHECK="1",
     HOME=_home.name,
+    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # jobs run `python`
     RAY_TMPDIR=_home.name,
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",

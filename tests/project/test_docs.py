@@ -1,12 +1,10 @@
 """The manual is true: its examples run, its links lead somewhere, and its reference is current."""
 
 import json
-import os
 import re
 import runpy
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -17,7 +15,6 @@ from evenlex.config.load import load_config, parse_value
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 def blocks(page, language):
@@ -28,7 +25,6 @@ def shell(script, folder):
     done = subprocess.run(
         ["bash", "-ec", script],
         cwd=folder,
-        env=os.environ | {"PATH": PATH},
         capture_output=True,
         text=True,
     )
