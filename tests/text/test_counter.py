@@ -47,7 +47,8 @@ def test_long_words_with_equal_hashes_stay_apart():
     assert seen.add(words.data, words.filled()).tolist() == [1]
 
 
-def test_counts_have_64_bits():
+def test_counts_have_64_bits(monkeypatch):
+    monkeypatch.setattr("evenlex.text.counter.SMALL_BATCH", 0)
     counter = WordCounter(make_rules(preset="metaspace"))
     counter.add(pa.array(["a"]))
     slots = counter._table._table.slots.reshape(-1, kernels.SLOT)
@@ -122,3 +123,11 @@ def test_stored_results_are_reused_unless_damaged(monkeypatch, tmp_path):
     file.write_bytes(file.read_bytes()[:-3])
     assert [double(1), double(2), double(1)] == [2, 4, 2]
     assert calls == [1, 1, 2]
+
+
+def test_small_batches_that_wait_are_counted_once():
+    counter = WordCounter(make_rules(preset="whitespace"))
+    for number in range(3000):
+        counter.add(pa.array([f"w{number % 3} " * 100]))
+    assert as_dict(counter.drain()) == {"w0": 100_000, "w1": 100_000, "w2": 100_000}
+    assert as_dict(counter.drain()) == {}

@@ -1,7 +1,9 @@
 """Counting tasks: runs of a feed's shards, counted into pieces. Engines only schedule them."""
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -22,6 +24,9 @@ from evenlex.text.counter import WordCounter
 from evenlex.text.rules import TextRules
 
 LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
+TINY_FILE = 32_000
+
+_one_at_a_time = threading.Lock()
 
 
 @dataclass
@@ -50,6 +55,13 @@ class CountTask:
         return sum(shard.nbytes for shard in self.shards)
 
     def run(self, advance: Advance) -> Table | Counted:
+        """Tiny local files are mostly Python's work, and threads would only fight for the GIL."""
+        is_tiny = self.nbytes < TINY_FILE * len(self.shards)
+        is_local = storage.is_local(self.folder) and storage.is_local(self.shards[0].file.url)
+        with _one_at_a_time if is_tiny and is_local else nullcontext():
+            return self._run(advance)
+
+    def _run(self, advance: Advance) -> Table | Counted:
         counted = Counted()
         for tables, last in self._count(counted.read, advance):
             if last and not self.receipt and not counted.pieces:  # nothing is left to sum

@@ -17,6 +17,8 @@ from evenlex.text.table import WordTable
 
 Splitting = Round | LibrarySplitter
 
+SMALL_BATCH = 1 << 16  # bytes; smaller ones are counted together, as each call has a fixed cost
+
 
 class WordCounter:
     """Counts the words of batches of documents. Each thread needs its own."""
@@ -24,20 +26,37 @@ class WordCounter:
     def __init__(self, rules: TextRules) -> None:
         self._first, *self._later = _rounds(rules)
         self._table = WordTable()
+        self._waiting: list[pa.Array] = []
+        self._waiting_bytes = 0
 
     def add(self, documents: pa.Array) -> None:
-        """The documents are valid UTF-8, and none is null."""
+        """The documents are valid UTF-8, of one Arrow type in all batches, and none is null."""
+        if (held := documents.get_total_buffer_size()) > SMALL_BATCH:
+            self._count(documents)
+            return
+        self._waiting.append(documents)
+        self._waiting_bytes += held
+        if self._waiting_bytes > 8 * SMALL_BATCH:
+            self._count_waiting()
+
+    def _count(self, documents: pa.Array) -> None:
         for block in blocks(*string_buffers(documents)):
             pieces, _, words = self._first(block)
             self._table.add(pieces.data, words)
 
+    def _count_waiting(self) -> None:
+        if self._waiting:
+            self._count(pa.concat_arrays(self._waiting))
+        self._waiting, self._waiting_bytes = [], 0
+
     @property
     def nbytes(self) -> int:
         """The memory that the counts take."""
-        return self._table.nbytes
+        return self._table.nbytes + self._waiting_bytes
 
     def drain(self) -> pa.Table:
         """The distinct words and their counts. Counting then starts afresh."""
+        self._count_waiting()
         words, counts = self._table.words(), self._table.counts()
         self._table = WordTable()
         for round_ in self._later:
