@@ -3,7 +3,7 @@
     formats.py CORPUS [--work FOLDER] [--bucket s3://NAME] [--only FORMAT...]
 
 CORPUS holds `<language>.txt` or `<language>/*.parquet`, and must fit in memory. Its lines are
-written once in each format. Both sides use one core, and the best of two runs counts. With
+written once in each format. Both sides use one core, and the best of five runs counts. With
 --bucket the files are read from S3, at AWS_ENDPOINT_URL if that is set.
 """
 
@@ -76,7 +76,7 @@ def best(function):
         function()
         return time.perf_counter() - start
 
-    return min(once(), once())
+    return min(once() for _ in range(5))
 
 
 def compare(file, bucket, counting):

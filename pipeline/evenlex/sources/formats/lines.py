@@ -142,7 +142,10 @@ def _transcoded(stream: Any, shard: Shard) -> Fill:
 
 def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
     """Whole lines from a stream. None stands for a line that is too long, and ends it."""
-    size = min(fetch_size(shard), 2 * shard.nbytes + (1 << 12))
+    most = fetch_size(shard)
+    if not _is_seekable(shard):  # a stream fetches for itself, so its blocks can fit the cache
+        most = min(most, BATCH_BYTES // 2)
+    size = min(most, 2 * shard.nbytes + (1 << 12))
     rest, at_start = np.zeros(0, np.uint8), shard.start == 0
     while len(rest) <= MAX_DOCUMENT_BYTES:
         # Doubling keeps the cost of a long line linear. Arrow's pool reuses its pages.
@@ -160,7 +163,7 @@ def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
         lines, rest = _whole_lines(data, max(len(rest) - 1, 0))
         if len(lines):
             yield lines
-        size = min(fetch_size(shard), 2 * size) if count == room else size
+        size = min(most, 2 * size) if count == room else size
     yield None
 
 
