@@ -10,10 +10,12 @@ import hashlib
 import json
 import re
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
+
+from servers.listener import Listener
 
 PAGE = 50
 _API = re.compile(r"/api/(?:models/)?((?:datasets/)?[^/]+/[^/]+)(?:/([\w-]+)/([^/]+)/?(.*))?")
@@ -105,14 +107,10 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class _Listener(ThreadingHTTPServer):
-    request_queue_size = 128
-
-
 class Hub:
     def __init__(self):
         self.repositories, self.gates, self.requests = {}, {}, []
-        self._server = _Listener(("127.0.0.1", 0), _Handler)
+        self._server = Listener(("127.0.0.1", 0), _Handler)
         self._server.hub = self
         self.endpoint = f"http://127.0.0.1:{self._server.server_port}"
         self.environment = {"HF_ENDPOINT": self.endpoint}

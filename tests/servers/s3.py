@@ -15,11 +15,13 @@ import threading
 import time
 import uuid
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import fsspec
 import pytest
 from s3fs import S3FileSystem
+
+from servers.listener import Listener
 
 KEY, SECRET = "testkey", "testsecret"
 
@@ -66,10 +68,6 @@ class _Relay(BaseHTTPRequestHandler):
         pass
 
 
-class _Listener(ThreadingHTTPServer):
-    request_queue_size = 128
-
-
 class S3Server:
     def __init__(self, folder):
         self.is_minio = shutil.which("minio") is not None  # moto accepts any secret
@@ -109,7 +107,7 @@ class S3Server:
         raise RuntimeError(f"{command} did not start")
 
     def _listen(self):
-        self._relay = _Listener(("127.0.0.1", self.port), _Relay)
+        self._relay = Listener(("127.0.0.1", self.port), _Relay)
         self._relay.store = self
         threading.Thread(target=self._relay.serve_forever, args=(0.02,), daemon=True).start()
 

@@ -54,10 +54,10 @@ def evaluate(
 def _check_place(report: str) -> None:
     """A slip such as `--report a.json b.json` must cost no tokenizer, nor a run its own report."""
     from evenlex import storage
-    from evenlex.outputs.finished import MANIFEST
+    from evenlex.outputs.finished import MANIFEST, REPORT
 
     folder, _, name = storage.absolute(report).rpartition("/")
-    of_a_run = name == "report.html" and storage.exists(storage.join(folder, MANIFEST))
+    of_a_run = name == REPORT and storage.exists(storage.join(folder, MANIFEST))
     if of_a_run or (storage.exists(report) and not name.lower().endswith((".html", ".htm"))):
         raise UserError(f"--report would replace {storage.redact(report)}. Name a new .html file.")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
-from evenlex.config.base import ByteSize, Count, Positive, Section
+from evenlex.config.base import ByteSize, Count, Positive, Section, path_as_text
 
 LANGUAGE = "{language}"
 
@@ -77,7 +77,7 @@ class Source(Section):
     @field_validator("path", "dataset", mode="before")
     @classmethod
     def _location(cls, value: Any) -> Any:
-        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        value = path_as_text(value)
         if not (value is None or isinstance(value, str) or _is_dataset(value)):
             raise ValueError("expected one name or path; for several, list several sources")
         if isinstance(value, str) and re.search(r"://([^/:@]*:.*@|.*\?[\w%.-]+=)", value):

@@ -17,8 +17,9 @@ from evenlex import storage
 from evenlex.counting.records import write_file
 from evenlex.counting.words import SCHEMA
 from evenlex.digests import checksum
-from evenlex.kernels.arrays import int64s, string_buffers
+from evenlex.kernels.arrays import int64s
 from evenlex.kernels.columns import string_column
+from evenlex.sources.read import text_bytes
 
 FINAL = ".parquet"  # its words are in no other piece of the table
 PARTIAL = ".partial"  # still to be summed with others
@@ -51,11 +52,10 @@ class DamagedPiece(Exception):
 def sizes(tables: Mapping[str, pa.Table]) -> Tally:
     tally = Tally()
     for language, table in tables.items():
-        offsets = string_buffers(table["word"])[1]
         tally[language].update(
             words=int(int64s(table["count"]).sum()),
             distinct_words=len(table),
-            distinct_bytes=int(offsets[-1] - offsets[0]),
+            distinct_bytes=text_bytes(table["word"]),
         )
     return tally
 

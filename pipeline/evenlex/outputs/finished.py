@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 MERGES = "merges.parquet"
 METRICS = "metrics.json"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)

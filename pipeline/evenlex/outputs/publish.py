@@ -15,6 +15,7 @@ from evenlex.outputs.finished import (
     MANIFEST,
     MERGES,
     METRICS,
+    REPORT,
     Run,
     open_run,
     read_manifest,
@@ -22,7 +23,7 @@ from evenlex.outputs.finished import (
 from evenlex.text.pretrained import TOKENIZER
 
 CLAIM = ".writing"
-OPTIONAL_FILES = (MERGES, METRICS, "report.html")
+OPTIONAL_FILES = (MERGES, METRICS, REPORT)
 
 
 def _taken(url: str, reason: str) -> UserError:

@@ -9,6 +9,7 @@ from evenlex.config.run import Config
 from evenlex.encoding.encoder import Encoder
 from evenlex.evaluate.measure import summarize, tally_texts
 from evenlex.evaluate.metrics import PER_LINE, Evaluation
+from evenlex.outputs.finished import METRICS, REPORT
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
@@ -24,15 +25,13 @@ def assessment_files(
     test: Mapping[str, pa.Array],
     workers: int,
 ) -> dict[str, bytes]:
-    """By name: the metrics if there is dev or test text, and the report if there is test text."""
-    if not dev and not test:
-        return {}
+    """For a run with dev or test text. By name: the metrics and, given test text, the report."""
     encoder = Encoder.from_saved(json.loads(tokenizer_json), rules, workers)
     on_dev = None
     if dev:
         on_dev = summarize(encoder, tally_texts(encoder, dev, workers), PER_LINE, False)
         if not test:
-            return {"metrics.json": _json(on_dev)}
+            return {METRICS: _json(on_dev)}
 
     from evenlex.report.training import Trained, assess
 
@@ -40,7 +39,7 @@ def assessment_files(
     metrics, page = assess(config, rules, trained, corpus, test, _is_held_out(test, dev), workers)
     if on_dev:
         metrics["dev"] = on_dev
-    return {"metrics.json": _json(metrics), "report.html": page.html()}
+    return {METRICS: _json(metrics), REPORT: page.html()}
 
 
 def cost_chart(metrics: Evaluation, name: str = "evenlex") -> str:

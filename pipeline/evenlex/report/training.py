@@ -18,6 +18,7 @@ from evenlex.report.baseline import baseline_config, baseline_model
 from evenlex.report.growth import MergeTree, growth
 from evenlex.report.page import BASELINE, Page, Training, with_baseline
 from evenlex.report.sentences import sentences
+from evenlex.text.pretrained import TOKENIZER
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
@@ -98,7 +99,7 @@ def _parties(own: Trained, corpus: Tables) -> list[str]:
 def _baseline(own: Trained, rules: TextRules, corpus: Tables, workers: int) -> Trained:
     config = baseline_config(own.config, len(own.model.tokens))
     model = baseline_model(config, rules, corpus, workers)
-    saved = tokenizer_files(model, config, rules)["tokenizer.json"]
+    saved = tokenizer_files(model, config, rules)[TOKENIZER]
     return Trained(config, model, saved, Encoder.from_saved(json.loads(saved), rules, workers))
 
 

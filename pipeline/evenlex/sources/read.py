@@ -50,7 +50,7 @@ def _counts(rows: Rows, shard: Shard) -> Int64s | None:
     raise shard.error(f"column {column} must hold whole numbers from 0 up ({fault}). Mend it.")
 
 
-def text_bytes(documents: pa.Array) -> int:
+def text_bytes(documents: pa.Array | pa.ChunkedArray) -> int:
     offsets = string_buffers(documents)[1]
     return int(offsets[-1] - offsets[0])
 
