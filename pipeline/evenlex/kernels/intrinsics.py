@@ -1,5 +1,6 @@
 """Machine instructions that Numba does not expose. Only compiled code can call these."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -56,6 +57,27 @@ def _store8(typing: Any, data: Any, index: Any, value: Any) -> Any:
     return types.void(data, types.intp, types.uint64), generate
 
 
+def _atomic(operation: str) -> Any:
+    """Changes `array[index]` in one step, and returns what was there.
+
+    A thread that sees the change also sees all that its author wrote before.
+    """
+
+    def change(typing: Any, array: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _address(context, builder, signature, arguments)
+            return builder.atomic_rmw(operation, address, arguments[2], "seq_cst")
+
+        return array.dtype(array, index, array.dtype), generate
+
+    return intrinsic(change)
+
+
+atomic_add: Callable[[Any, int, int], int] = _atomic("add")
+atomic_swap: Callable[[Any, int, int], int] = _atomic("xchg")
+let_others_run: Callable[[], int] = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
+)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 load8: Callable[[Any, int], Any] = intrinsic(_load8)
 store8: Callable[[Any, int, Any], None] = intrinsic(_store8)

@@ -6,12 +6,21 @@ from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.ledgers import ENTRIES, Ledgers, leading_count, reduce_count
-from evenlex.kernels.merge.neighbours import Neighbours, Side, file_positions, gather, settle
+from evenlex.kernels.merge.neighbours import Merge, Neighbours, allot_slices, gather, settle
 from evenlex.kernels.merge.places import Places, release
 from evenlex.kernels.merge.table import left_of, pair_key, right_of
+from evenlex.kernels.merge.team import (
+    FILE,
+    REWRITE,
+    Team,
+    cut,
+    pool_neighbours,
+    share,
+    share_slices,
+)
 from evenlex.kernels.merge.tokens import Tokens, has_room_to_join, join
 from evenlex.kernels.merge.turns import Turns, next_language, remember, set_length
-from evenlex.kernels.merge.words import Hits, Words, after, rewrite, run_at
+from evenlex.kernels.merge.words import Words, after, run_at
 
 # Why `merge` returned. Nothing is ever left half done.
 PAUSED, EXHAUSTED, BELOW_FLOOR, RECREATED, TABLE_FULL, TEXT_FULL = range(6)
@@ -19,7 +28,6 @@ POSITIONS_PER_CALL = 1 << 23
 MAX_COUNT = (1 << 63) - 1
 
 MERGE = record("left", "right", "count", "language")  # `language` is a ledger, or an audit's text
-SHARE = record("ledger", "start", "end")  # the hits that belong to one ledger
 
 
 class Rules(NamedTuple):
@@ -28,17 +36,14 @@ class Rules(NamedTuple):
     floor_share: float  # new pairs below this share of their ledger's last count are turned away
     audit: bool  # weights are not counts, so look up the true count of each merge
     least_count: int  # with `audit`: pairs that occur less often are passed over
+    most_parts: int  # 1 if there are several ledgers, or languages take turns
+    least_part: int  # positions
 
 
 class Log(NamedTuple):
     merges: Records
     size: Int64s  # one element
-
-
-class Scratch(NamedTuple):
-    hits: Hits  # room for the largest slice
-    shares: Records  # room for every text
-    neighbours: Neighbours
+    work: Int64s  # one element: the positions that the latest call went through
 
 
 @helper
@@ -58,50 +63,30 @@ def _audit(words: Words, positions: UInt32s, left: int, right: int) -> tuple[int
 
 
 @helper
-def _weigh(words: Words, hits: Hits, found: int, shares: Records, turns: Turns) -> int:
-    """Give each hit its weight, shorten the texts, and share the hits out among the ledgers."""
-    i = run = shared = 0
-    while i < found:
-        text = words.texts[words.runs[run_at(words, hits.start[i], run)].text]
-        if shared == 0 or shares[shared - 1].ledger != text.ledger:
-            shares[shared].ledger, shares[shared].start = text.ledger, i
-            shared += 1
-        saved = 0
-        while i < found and hits.start[i] < text.end:
-            run = run_at(words, hits.start[i], run)
-            first, end, weight = i, words.runs[run].end, words.runs[run].weight
-            while i < found and hits.start[i] < end:
-                hits.weight[i] = weight
-                i += 1
-            saved += (i - first) * words.runs[run].count
-        shares[shared - 1].end = i
-        text.length -= saved
-        if text.language >= 0:
-            set_length(turns, text.language, text.length)
-    return shared
-
-
-@helper
-def _mend_side(
-    side: Side,
-    shares: Records,
-    scratch: Scratch,
-    rules: Rules,
+def _mend_ledgers(
+    merge: Merge,
+    words: Words,
+    tokens: Tokens,
     ledgers: Ledgers,
     places: Places,
-    tokens: Tokens,
+    turns: Turns,
+    team: Team,
+    rules: Rules,
 ) -> None:
-    hits, neighbours, seen, found = scratch.hits, scratch.neighbours, 0, 0
-    ids = hits.left if side.is_left else hits.right
-    for i in range(len(shares)):
-        ledger, start, found = shares[i].ledger, shares[i].start, shares[i].end
-        owed, seen = gather(neighbours, ids[start:found], hits.weight[start:found], seen)
+    """Settle what the first part has gathered; then gather and settle any further ledgers."""
+    part, rows = team.parts[0], team.neighbours
+    own = Neighbours(rows.each[0], rows.owed[0], rows.seen[0])
+    while True:
+        ledger, owed = part.ledger, own.owed[: part.owed]
         floor = max(rules.least_weight, int(ledgers.each[ledger].last * rules.floor_share))
-        settle(
-            neighbours.by_id, neighbours.owed[:owed], side, ledger, floor, ledgers, places, tokens
-        )
-    starts = hits.left_start if side.is_left else hits.start
-    file_positions(neighbours.by_id, neighbours.seen[:seen], ids[:found], starts, places)
+        settle(own.each, owed, merge, ledger, floor, rules.most_symbols, ledgers, places, tokens)
+        reduce_count(ledgers.table, pair_key(ledger, merge.left, merge.right), MAX_COUNT)
+        if part.gathered == part.found:
+            break
+        rest = team.contacts[part.gathered : part.found]
+        part.ledger, more, part.owed, part.seen = gather(words, turns, rest, own, part.seen)
+        part.gathered += more
+    allot_slices(own.each, own.seen[: part.seen], places)
 
 
 @helper
@@ -120,14 +105,14 @@ def merge(
     ledgers: Ledgers,
     places: Places,
     turns: Turns,
-    scratch: Scratch,
+    team: Team,
     rules: Rules,
     log: Log,
     until: int,
 ) -> int:
     """Merge until the log has `until` entries, or for a fraction of a second at most."""
-    work = 0
-    while log.size[0] < until and work < POSITIONS_PER_CALL:
+    log.work[0] = 0
+    while log.size[0] < until and log.work[0] < POSITIONS_PER_CALL:
         ledger = next_language(turns)
         if ledger < 0:
             return EXHAUSTED
@@ -145,7 +130,7 @@ def merge(
             return lack
         left, right = left_of(key), right_of(key)
         positions = places.positions[where.start : where.start + where.size]
-        work, own.last = work + where.size, weight
+        log.work[0], own.last = log.work[0] + where.size, weight
         count, language = _audit(words, positions, left, right) if rules.audit else (weight, ledger)
         if count < rules.least_count:
             reduce_count(ledgers.table, key, MAX_COUNT)
@@ -155,18 +140,20 @@ def merge(
         entry.left, entry.right, entry.count, entry.language = left, right, count, language
         log.size[0] += 1
         remember(turns, ledger)
-        token = join(tokens, left, right)
-        found = rewrite(words.cells, positions, left, right, token, scratch.hits)
+        chosen = Merge(left, right, join(tokens, left, right))
+        is_new = tokens.symbols[chosen.token] == 0
+        if is_new:
+            tokens.symbols[chosen.token] = tokens.symbols[left] + tokens.symbols[right]
+        parts = max(1, min(rules.most_parts, where.size // rules.least_part))
+        cut(chosen, where.start, where.size, parts, team, words, places.positions)
+        share(REWRITE, parts, team, words, turns, places.positions)
         release(places, where.start, where.size)
-        shares = scratch.shares[: _weigh(words, scratch.hits, found, scratch.shares, turns)]
-        if tokens.symbols[token] > 0:
-            return RECREATED  # its pairs may exist already, so their slices cannot be written anew
-        tokens.symbols[token] = tokens.symbols[left] + tokens.symbols[right]
-        for which in range(2):
-            side = Side(which == 0, left, right, token, rules.most_symbols - tokens.symbols[token])
-            _mend_side(side, shares, scratch, rules, ledgers, places, tokens)
-        for i in range(len(shares)):
-            reduce_count(ledgers.table, pair_key(shares[i].ledger, left, right), MAX_COUNT)
+        pool_neighbours(team, parts)
+        _mend_ledgers(chosen, words, tokens, ledgers, places, turns, team, rules)
+        if not is_new:
+            return RECREATED  # its pairs may have existed, so the index is no longer whole
+        share_slices(team, parts)
+        share(FILE, parts, team, words, turns, places.positions)
     return PAUSED
 
 
@@ -175,4 +162,4 @@ def seat(words: Words, turns: Turns) -> None:
     """Play the first tournament, from the texts' present lengths."""
     for i in range(len(words.texts)):
         if words.texts[i].language >= 0:
-            set_length(turns, words.texts[i].language, words.texts[i].length)
+            set_length(turns, words.texts[i].language, words.lengths[i])

@@ -7,22 +7,25 @@ The slices of merged pairs become holes, which new slices fill: fresh memory is 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.table import find, pair_key
-from evenlex.kernels.merge.words import Words, after, run_at
+from evenlex.kernels.merge.words import Words, run_at
 
 SLICE = record("start", "size")
 TALLY = record("key", "hits", "weight")
 CURSOR = record("key", "next")
 PAIRS, POSITIONS, HOLES = 0, 1, 2
 HOLES_TRIED = 4
+FIRST_SLICE = 1 << 10  # positions of pairs that are not tracked are written before it
 
 
 class Places(NamedTuple):
-    positions: UInt32s  # element 0 takes the writes of pairs that are not tracked
+    positions: UInt32s
     slices: Records  # by pair number; 0 is no pair
     holes: Records  # a stack of unused slices
     used: Int64s  # PAIRS numbered, POSITIONS handed out, and HOLES
@@ -57,10 +60,11 @@ def allot(places: Places, size: int) -> int:
 @helper
 def _key_at(words: Words, start: int) -> int:
     """The key of the pair that begins at a cell, or 0 if none does."""
-    left = words.cells[start]
+    left, right = words.cells[np.uint64(start)], words.cells[np.uint64(start + 1)]
     if left <= 0:
         return 0
-    right = words.cells[after(words.cells, start)]
+    if right < 0:  # as `after`, but before the first merge this branch is never taken
+        right = words.cells[start - right]
     return pair_key(0, left, right) if right > 0 else 0
 
 
@@ -97,6 +101,6 @@ def place_pairs(
         if key != 0:
             cursor = table[find(table, key)]
             if cursor.key != 0:
-                positions[cursor.next] = position
+                positions[np.uint64(cursor.next)] = position
                 cursor.next += 1
                 prefetch(positions, cursor.next + 16)

@@ -35,9 +35,11 @@ def home(key: int, slots: int) -> int:
 
 
 @helper
-def find(table: Records, key: int) -> int:
+def find(table: Records, key: int) -> np.uint64:
     """The slot that holds the key, or the free one where it belongs. The table is never full."""
-    slot = home(key, len(table))
-    while table[slot].key != key and table[slot].key != 0:
-        slot = slot + 1 if slot + 1 < len(table) else 0
+    slot = np.uint64(home(key, len(table)))
+    while table[slot].key != key:
+        if table[slot].key == 0:
+            break
+        slot = np.uint64(0) if slot == np.uint64(len(table) - 1) else slot + np.uint64(1)
     return slot

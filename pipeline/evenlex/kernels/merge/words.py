@@ -7,6 +7,8 @@ both neighbours of a token are one step away, and only a token's first cell is e
 
 from typing import NamedTuple
 
+import numpy as np
+
 from evenlex.kernels.arrays import Int32s, Int64s, UInt32s
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper
@@ -19,9 +21,12 @@ AHEAD = 48  # how many positions before their turn cells are prefetched
 
 # Consecutive words of one text with one count. `weight` ranks pairs, and is 0 in dev text.
 RUN = record("end", "count", "weight", "text")
-# One language's training or dev words. `length` is its count-weighted number of tokens, and
-# `language` the one whose need that length measures, or -1.
-TEXT = record("end", "ledger", "length", "language")
+# One language's training or dev words. `language` is the one whose need it measures, or -1.
+TEXT = record("end", "ledger", "language")
+# A new token has a contact on each side: a pair that begins at `start`, and of which the other
+# token is `neighbour >> 1`. The lowest bit of `neighbour` is the side on which that stands.
+CONTACT = np.dtype([("start", "u4"), ("neighbour", "u4")], align=True)
+LEFT, RIGHT = 0, 1
 
 
 class Words(NamedTuple):
@@ -29,16 +34,7 @@ class Words(NamedTuple):
     runs: Records  # in order of position
     first_run: Int32s  # per block of cells, the run that holds its first cell
     texts: Records  # in order of position; texts of one ledger are adjacent
-
-
-class Hits(NamedTuple):
-    """Where a merge applied, in ascending order, and what stands beside the new token there."""
-
-    start: UInt32s
-    left_start: UInt32s
-    left: Int32s
-    right: Int32s  # GAP where the next hit is adjacent: the pair between them is its left one
-    weight: Int64s
+    lengths: Int64s  # per text, its count-weighted number of tokens
 
 
 @helper
@@ -61,45 +57,61 @@ def run_at(words: Words, position: int, earliest: int) -> int:
 
 
 @helper
-def _sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int, out: UInt32s) -> int:
-    """Copy those of the first `size` positions where the pair still stands. Returns how many.
+def _sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int) -> int:
+    """Of the first `size` positions, bring to the front those where the pair still stands.
 
-    About half are spoiled, at random, so this is done without a branch.
+    Returns how many. About half are spoiled, at random, so this is done without a branch.
     """
     kept = 0
     for i in range(size):
         coming = positions[min(i + AHEAD, len(positions) - 1)]
         prefetch(cells, coming - 3)
         prefetch(cells, coming + 6)
-        start = out[kept] = positions[i]
+        start = positions[kept] = positions[i]
         kept += (cells[start] == left) & (cells[min(after(cells, start), len(cells) - 1)] == right)
     return kept
 
 
 @helper
 def rewrite(
-    cells: Int32s, positions: UInt32s, left: int, right: int, token: int, hits: Hits
+    cells: Int32s, positions: UInt32s, left: int, right: int, token: int, contacts: Records
 ) -> int:
-    """Replace the pair by `token` wherever it still stands. Returns the number of hits.
+    """Replace the pair by `token` wherever it still stands. Returns the number of contacts.
 
-    Positions ascend, so overlapping pairs are resolved from left to right.
+    Positions ascend, so overlapping pairs are resolved from left to right. They are used up.
     """
     found = last_end = 0
     for i in range(min(AHEAD, len(positions))):
         prefetch(cells, positions[i])
     for first in range(0, len(positions), BATCH):
-        size, sifted = min(BATCH, len(positions) - first), hits.start[found:]
-        for i in range(_sift(cells, positions[first:], size, left, right, sifted)):
-            start = sifted[i]
+        batch = positions[first:]
+        for i in range(_sift(cells, batch, min(BATCH, len(batch)), left, right)):
+            start = batch[i]
             if start < last_end:
                 continue
-            if start == last_end:
-                hits.right[found - 1] = GAP
+            if start == last_end:  # the pair between two new tokens is the later one's contact
+                contacts[found - 1].neighbour = GAP
             middle, left_start = after(cells, start), before(cells, start)
             end = after(cells, middle)
             cells[start] = token
             cells[start + 1] = cells[middle] = cells[end - 1] = start - end
-            hits.start[found], hits.left_start[found] = start, left_start
-            hits.left[found], hits.right[found] = cells[left_start], cells[end]
-            found, last_end = found + 1, end
+            on_left, on_right = contacts[np.uint64(found)], contacts[np.uint64(found + 1)]
+            on_left.start, on_left.neighbour = left_start, cells[left_start] << 1 | LEFT
+            on_right.start, on_right.neighbour = start, cells[end] << 1 | RIGHT
+            found, last_end = found + 2, end
     return found
+
+
+@helper
+def next_word(cells: Int32s, positions: UInt32s, index: int) -> int:
+    """The first index after this one whose position is in a later word.
+
+    In a word that runs on for more than a block, it gives up and returns the end.
+    """
+    start = positions[index]
+    for gap in range(start, start + (1 << BLOCK_BITS)):
+        if cells[gap] == GAP:
+            while index < len(positions) and positions[index] < gap:
+                index += 1
+            return index
+    return len(positions)

@@ -11,13 +11,13 @@ from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, string_buffers, strings
 from evenlex.kernels.columns import string_column
 from evenlex.kernels.merge import loop
-from evenlex.kernels.merge.loop import MERGE, SHARE, Log, Rules, Scratch
-from evenlex.kernels.merge.neighbours import NEIGHBOUR, Neighbours
+from evenlex.kernels.merge.loop import MERGE, Log, Rules
 from evenlex.kernels.merge.table import ID_BITS, MAX_ID
 from evenlex.kernels.merge.tokens import Tokens, adopt
 from evenlex.kernels.merge.turns import LANGUAGE, Turns
-from evenlex.kernels.merge.words import Hits, Words
+from evenlex.kernels.merge.words import Words
 from evenlex.progress import Advance
+from evenlex.trainers.merging import crew
 from evenlex.trainers.merging.pairs import PairIndex
 from evenlex.trainers.options import MergeOptions
 
@@ -61,7 +61,7 @@ class Engine:
         self._planned = min(wanted, len(words.cells))  # every merge uses up a cell
         capacity = min(self._first_size + self._planned, MAX_ID) + 1
         self._tokens = _tokens(vocabulary, capacity, options.prefix)
-        self._log = Log(np.zeros(0, MERGE), np.zeros(1, np.int64))
+        self._log = Log(np.zeros(0, MERGE), *np.zeros((2, 1), np.int64))
         self._inherited = vocabulary.merged
         self._repeats: list[int] = []  # places in the log of pairs that were merged before
         self._caution = FIRST_CAUTION
@@ -79,9 +79,10 @@ class Engine:
     def run(self, policy: Policy, advance: Advance, most_merges: int = loop.MAX_COUNT) -> bool:
         """Merge under one policy. Returns False if the words ran out of pairs."""
         loop.seat(self.words, policy.turns)
-        index = None
+        index, most_parts = None, crew.most_parts(self.words, self.options.workers)
+        parts = most_parts
         while (left := min(self.wanted - self.done, most_merges - self.merges_made)) > 0:
-            rules, done = self._rules(policy), self.done
+            rules, done = self._rules(policy, parts), self.done
             if index is None:
                 index = PairIndex(
                     self.words,
@@ -91,11 +92,15 @@ class Engine:
                     min(left, self._planned),
                     self.options.workers,
                 )
-                scratch = self._scratch(index.largest_slice)
+                team = crew.new_team(most_parts, len(self._tokens.symbols), index.largest_slice)
+            logged = int(self._log.size[0])
             until = self._make_room_in_log(min(left, self._planned // STEPS + 1))
             state = (self.words, self._tokens, index.ledgers, index.places, policy.turns)
-            status = loop.merge(*state, scratch, rules, self._log, until)
+            with crew.assisted(parts, team, self.words, policy.turns, index.places.positions):
+                status = loop.merge(*state, team, rules, self._log, until)
             del state
+            if made := int(self._log.size[0]) - logged:
+                parts = max(1, min(most_parts, int(self._log.work[0]) // made // crew.LEAST_PART))
             match status:
                 case loop.TABLE_FULL:
                     index.grow_table()
@@ -121,7 +126,7 @@ class Engine:
         log = np.delete(self._log.merges[: self._log.size[0]], self._repeats)
         return {name: log[name] for name in ("left", "right", "count", "language")}
 
-    def _rules(self, policy: Policy) -> Rules:
+    def _rules(self, policy: Policy, parts: int) -> Rules:
         """Counts fall about in step with rank, so a floor that expects them to fall faster holds.
 
         If training does reach it, the index is built again with more caution: the result is the
@@ -130,15 +135,8 @@ class Engine:
         share = (self.done / self._planned) ** FLOOR_EXPONENT / self._caution
         least = max(1, self.options.min_frequency)
         longest = self.options.max_token_length or loop.MAX_COUNT
-        return Rules(1 if policy.audit else least, longest, share, policy.audit, least)
-
-    def _scratch(self, size: int) -> Scratch:
-        kinds = (np.uint32, np.uint32, np.int32, np.int32, np.int64)
-        hits = Hits(*(np.empty(size, kind) for kind in kinds))  # type: ignore[arg-type]
-        ids = len(self._tokens.symbols)
-        lists = np.empty((2, ids + 1), np.int32)
-        neighbours = Neighbours(np.zeros(ids, NEIGHBOUR), lists[0], lists[1])
-        return Scratch(hits, np.zeros(len(self.words.texts), SHARE), neighbours)
+        least_weight = 1 if policy.audit else least
+        return Rules(least_weight, longest, share, policy.audit, least, parts, crew.LEAST_PART)
 
     def _make_room_in_log(self, merges: int) -> int:
         """Returns the size that the log may reach."""

@@ -83,9 +83,10 @@ def lay_out_words(
 
     texts = np.zeros(len(spelled), TEXT)
     texts["end"], texts["language"] = starts[firsts[1:]], -1
-    texts["length"] = [text.run_symbols @ text.run_counts for text in spelled]
+    lengths = np.array([text.run_symbols @ text.run_counts for text in spelled], np.int64)
     blocks = np.arange(0, len(cells), 1 << BLOCK_BITS)
-    return Words(cells, runs, np.searchsorted(runs["end"], blocks, "right").astype(np.int32), texts)
+    first_run = np.searchsorted(runs["end"], blocks, "right").astype(np.int32)
+    return Words(cells, runs, first_run, texts, lengths)
 
 
 def _check_limits(sizes: Int64s, counts: Int64s) -> None:

@@ -22,6 +22,7 @@ from evenlex.kernels.merge.ledgers import (
 from evenlex.kernels.merge.loop import Rules
 from evenlex.kernels.merge.places import (
     CURSOR,
+    FIRST_SLICE,
     PAIRS,
     SLICE,
     TALLY,
@@ -153,7 +154,7 @@ def _allot(keys: Int64s, tallies: list[Records], slots: int) -> tuple[Places, li
         cursors["key"], cursors["next"] = keys[pairs], sizes[pairs]
         sizes[pairs] += tally["hits"][is_tracked]
         found.append((pairs, cursors))
-    starts, filled = 1 + np.cumsum(sizes) - sizes, 1 + int(sizes.sum())
+    starts, filled = FIRST_SLICE + np.cumsum(sizes) - sizes, FIRST_SLICE + int(sizes.sum())
     for pairs, cursors in found:
         cursors["next"] += starts[pairs]
     slices = _slices(slots)

@@ -47,7 +47,8 @@ def train_parity(
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
         turns, texts = _turns(engine, len(parties.names), parity), engine.words.texts
-        turns.languages["first_length"], turns.languages["ratio"] = parties.scales(texts["length"])
+        scales = parties.scales(engine.words.lengths)
+        turns.languages["first_length"], turns.languages["ratio"] = scales
         if engine.run(Policy(take_turns(), ties_by_text=True), advance, parity.global_merges):
             texts["ledger"] = np.minimum(np.arange(len(texts)), len(parties.names))  # dev: a spare
             texts["language"][parties.judged_texts] = np.arange(len(parties.names))

@@ -59,14 +59,14 @@ class _Bench:
     def train(self, weights: Floats | None) -> Floats:
         """Each party's cost under these log weights; without any, under standard BPE."""
         engine, judged = self._training.start(), self._parties.judged_texts
-        texts, runs = engine.words.texts, engine.words.runs
-        first, ratio = self._parties.scales(texts["length"])
+        lengths, runs = engine.words.lengths, engine.words.runs
+        first, ratio = self._parties.scales(lengths)
         if weights is not None:
-            shares = np.exp(weights) * texts["length"][judged] / first * ratio
+            shares = np.exp(weights) * lengths[judged] / first * ratio
             runs["weight"] = _run_weights(runs, shares, engine.wanted / len(shares))
         engine.run(Policy(take_turns(), audit=True), self._advance)
         self.model = self._training.model(engine, self._parties.names)
-        self.lengths = texts["length"][judged]
+        self.lengths = lengths[judged]
         return self.lengths / first * ratio
 
 
