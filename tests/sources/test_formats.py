@@ -4,13 +4,13 @@ import io
 import json
 import pickle
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evenlex.kernels.columns import byte_rows
 from evenlex.kernels.utf8 import is_utf8
 from evenlex.sources.formats import lines
 from evenlex.sources.read import read_shard
@@ -66,12 +66,19 @@ def test_lines_are_those_of_python(text, shard_bytes, block):
 def test_validation_is_that_of_python(middle, before, after):
     data = b"a" * before + bytes(middle) + b"a" * after
     is_valid = data.decode(errors="ignore").encode() == data
-    assert is_utf8(np.frombuffer(bytearray(data), np.uint8)) == is_valid
+    assert is_utf8(*byte_rows([data])) == is_valid
+
+
+@given(st.text("aé語😀", max_size=6), st.integers(0, 24))
+def test_no_row_may_end_inside_a_character(text, cut):
+    rows = [text.encode()[:cut], b"", text.encode()[cut:]]
+    is_whole = rows[0].decode(errors="ignore").encode() == rows[0]
+    assert is_utf8(*byte_rows(rows)) == is_whole
 
 
 def test_every_character_is_valid():
     text = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
-    assert is_utf8(np.frombuffer(bytearray(text.encode()), np.uint8))
+    assert is_utf8(*byte_rows([text.encode()]))
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])

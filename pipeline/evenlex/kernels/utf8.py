@@ -48,21 +48,25 @@ def _is_misplaced(third: int, second: int, last: int, byte: int) -> bool:
     return (must_continue != continues) | unused | overlong | no_character
 
 
+@helper
+def _byte(data: Bytes, at: int) -> int:
+    """Beyond its ends, text is taken to be NULs."""
+    return data[at] if 0 <= at < len(data) else 0
+
+
 @kernel
-def _has_misplaced_byte(data: Bytes) -> bool:
-    """Checks every byte but the first three."""
-    found = False
-    for i in range(len(data) - 3):
-        found |= _is_misplaced(data[i], data[i + 1], data[i + 2], data[i + 3])
-    return found
+def is_utf8(data: Bytes, offsets: Int64s) -> bool:
+    """Whether each string `data[offsets[i]:offsets[i + 1]]` is whole, valid UTF-8.
 
-
-def is_utf8(data: Bytes) -> bool:
-    """Whether the bytes are whole, valid UTF-8.
-
-    The test has no branches, so the compiler turns it into vector instructions. Arrow's validator
-    takes a step per byte of non-ASCII text, and would be most of the cost of reading.
+    The main loop has no branches, so the compiler turns it into vector instructions. Arrow's
+    validator takes a step per byte of non-ASCII text, and would be most of the cost of reading.
     """
-    blank = np.zeros(3, np.uint8)
-    start, end = np.concatenate((blank, data[:3])), np.concatenate((blank, data[-3:], blank[:1]))
-    return not any(map(_has_misplaced_byte, (start, data, end[-4:])))
+    text, is_wrong = data[offsets[0] : offsets[-1]], False
+    for i in range(len(text) - 3):
+        is_wrong |= _is_misplaced(text[i], text[i + 1], text[i + 2], text[i + 3])
+    for i in (0, 1, 2, len(text)):
+        before = _byte(text, i - 3), _byte(text, i - 2), _byte(text, i - 1)
+        is_wrong |= _is_misplaced(*before, _byte(text, i))
+    for start in offsets:
+        is_wrong |= _byte(text, start - offsets[0]) & 0xC0 == 0x80
+    return not is_wrong

@@ -9,12 +9,11 @@ from evenlex.encoding.rows import Rows, RowTable, append, concatenate
 from evenlex.kernels.arrays import strings
 from evenlex.kernels.columns import byte_rows
 from evenlex.kernels.encode.rows import parse_numbers
+from evenlex.kernels.lines import LF, count_line_ends, line_offsets
 from evenlex.kernels.utf8 import is_utf8
 from evenlex.yttm.blocks import BlockDecoder, BlockEncoder
 from evenlex.yttm.model import CONVERT, BadRow, Model, Options
 from evenlex.yttm.pipe import Convert
-
-NEWLINE = ord("\n")
 
 
 def encoding(model: Model, options: Options) -> Convert:
@@ -33,20 +32,20 @@ def encoding(model: Model, options: Options) -> Convert:
 
 def decoding(model: Model, ignored: Collection[int]) -> Convert:
     decoder = BlockDecoder(model)
-    return lambda data: append(decoder.decode(_ids(data), ignored), NEWLINE)[0].data
+    return lambda data: append(decoder.decode(_ids(data), ignored), LF)[0].data
 
 
 def _sentences(data: bytes) -> pa.Array:
     """The lines, without their ends."""
     text = np.frombuffer(bytearray(data), np.uint8)
-    if not is_utf8(text):
+    offsets = line_offsets(text, 0, count_line_ends(text)[0])
+    if not is_utf8(text, offsets):
         try:
             data.decode()  # slower, but says where
         except UnicodeDecodeError as error:
             problem = f"the text is not valid UTF-8. {CONVERT}"
             raise BadRow(data.count(b"\n", 0, error.start), problem) from None
-    ends = np.flatnonzero(text == NEWLINE)
-    offsets = np.concatenate([[0], ends - np.arange(len(ends))])
+    offsets -= np.arange(len(offsets))
     return strings(np.frombuffer(data.replace(b"\n", b""), np.uint8), offsets)
 
 

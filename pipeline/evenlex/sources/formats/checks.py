@@ -21,17 +21,15 @@ TOO_LONG = f"a document is longer than {amount(MAX_DOCUMENT_BYTES)}, which is th
 
 
 def is_valid(text: pa.Array) -> bool:
-    data, offsets = string_buffers(text)
-    starts = offsets[: np.searchsorted(offsets, offsets[-1])]
-    return is_utf8(data[offsets[0] : offsets[-1]]) and not np.any(data[starts] & 0xC0 == 0x80)
+    return is_utf8(*string_buffers(text))
 
 
 def checked(text: pa.Array, shard: Shard, place: Place) -> pa.Array:
     """Refuse invalid rows of a `large_string` array, or make them null if they may be skipped."""
-    lengths = np.diff(string_buffers(text)[1])
-    if len(text) and lengths.max() > MAX_DOCUMENT_BYTES:
+    data, offsets = string_buffers(text)
+    if len(data) > MAX_DOCUMENT_BYTES and (lengths := np.diff(offsets)).max() > MAX_DOCUMENT_BYTES:
         raise shard.error(TOO_LONG, place(int(lengths.argmax())))
-    if is_valid(text):
+    if is_utf8(data, offsets):
         return text
     rows: list[str | None] = []
     for row in text.view(pa.large_binary()).to_pylist():

@@ -15,12 +15,12 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.kernels.arrays import Bytes, strings
+from evenlex.kernels.lines import CR, LF, count_line_ends, line_offsets
 from evenlex.sources.formats import even_parts
 from evenlex.sources.formats.checks import TOO_LONG, Place, checked, decoding
 from evenlex.sources.formats.streams import fetch_size, open_stream
 from evenlex.sources.shard import BATCH_BYTES, MAX_DOCUMENT_BYTES, Shard
 
-LF, CR = 10, 13
 PROBE_BYTES = 1 << 17
 
 Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the end
@@ -183,14 +183,12 @@ def _without_mark(data: Bytes, shard: Shard) -> Bytes:
 
 def _whole_lines(data: Bytes, searched: int) -> tuple[pa.Array, Bytes]:
     """The lines that end in `data`, and the bytes after them. None ends before `searched`."""
-    controls = searched + np.flatnonzero(data[searched:] <= CR)  # one pass finds both LF and CR
-    ends = controls[data[controls] == LF] + 1
-    # A CR in the last place waits for the next read, which may begin with its LF.
-    returns = controls[(data[controls] == CR) & (controls < len(data) - 1)]
-    if len(returns):
+    feeds, has_returns = count_line_ends(data[searched:])
+    if has_returns:
+        # A CR in the last place waits for the next read, which may begin with its LF.
+        returns = searched + np.flatnonzero(data[searched:-1] == CR)
         paired = data[returns + 1] == LF
         data[returns[~paired]] = LF
-        data = np.delete(data, returns[paired])
-        ends = np.flatnonzero(data[searched:] == LF) + (searched + 1)
-    offsets = np.concatenate((np.zeros(1, np.int64), ends))
+        data, feeds = np.delete(data, returns[paired]), feeds + int((~paired).sum())
+    offsets = line_offsets(data, searched, feeds)
     return strings(data, offsets), data[offsets[-1] :]
