@@ -22,7 +22,7 @@ from evenlex.outputs.publish import check_output, publish
 from evenlex.text.pretrained import TOKENIZER
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import progress_style, text_rules, train_model
-from evenlex.trainers.options import Tables
+from evenlex.trainers.options import Expendable, Tables
 from evenlex.trainers.serialize import tokenizer_files
 
 
@@ -73,6 +73,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         test = {language: lines for language, lines in test.items() if language in tables} or test
         dev_tables = {name: count_documents(rules, [lines], 1) for name, lines in dev.items()}
         warnings += _warn(_review(config, rules, tables, dev_tables))
+        tables = tables if test else Expendable(tables)  # only the report looks at them again
         model = train_model(config.trainer, rules, tables, dev_tables, corpus.cores)
         model = replace(model, warnings=warnings + _warn(model.warnings))
         files = tokenizer_files(model, config.trainer, rules)

@@ -1,6 +1,7 @@
 import json
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import polars as pl
 import pyarrow as pa
@@ -17,9 +18,10 @@ from cluster.corpora import (
 )
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counting import pieces, reduce, tasks
+from evenlex.counting import pieces, reduce, tasks, words
 from evenlex.counting.pieces import Piece
 from evenlex.counting.words import count_documents
+from evenlex.kernels.columns import string_column
 from evenlex.text.rules import TextRules
 
 
@@ -45,6 +47,29 @@ def test_a_round_of_the_reduce_writes_files_in_proportion_to_those_it_reads():
     assert [piece for task in planned for piece in task.pieces] == partials
     assert max(task.nbytes for task in planned) == 1000
     assert sum(task.splits for task in planned) <= 2 * len(partials)
+
+
+@pytest.mark.parametrize("small", [0, words.SMALL_SUM])
+def test_polars_and_the_kernel_sum_alike(small, monkeypatch):
+    monkeypatch.setattr(words, "SMALL_SUM", small)
+    counters = [Counter(" ".join(sentences("rus", n, n)).split()) for n in (0, 1, 300, 500)]
+    counters.append(Counter({"о": 2**52}))
+    tables = [words.word_table(string_column(own), list(own.values())) for own in counters]
+    assert as_counter(words.add_tables(tables)) == sum(counters, Counter())
+
+
+def test_many_workers_share_the_sum_of_one_language():
+    pieces = [Piece(str(index), 10**7) for index in range(128)]
+    for workers, expected_tasks in ((2, 1), (64, 16)):
+        planned = []
+
+        def run(stage, work, planned=planned):
+            planned += work
+            return ()
+
+        engine = SimpleNamespace(workers=workers, run=run)
+        reduce.reduce_tables({"folder": tasks.Counted(pieces)}, engine, 10**10)
+        assert len(planned) == expected_tasks
 
 
 def test_polars_reads_the_tables_as_they_are(tmp_path, expected):

@@ -9,10 +9,10 @@ from tokenizers import pre_tokenizers, trainers
 
 from evenlex import UserError
 from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers.bpe import train_bpe
+from evenlex.trainers.bpe import MANY_LANGUAGES, train_bpe
 from evenlex.trainers.merging import engine
 from evenlex.trainers.merging import pairs as pair_index
-from evenlex.trainers.options import MergeOptions
+from evenlex.trainers.options import Expendable, MergeOptions
 from merging.twins import (
     documents,
     pairs,
@@ -138,6 +138,19 @@ def test_languages_and_row_order_do_not_matter():
     together = dict(sorted((Counter(one) + Counter(other)).items()))
     options = MergeOptions(vocab_size=900)
     assert train_bpe(tables(one, {}, other), options) == train_bpe(tables(together), options)
+
+
+def test_many_languages_are_summed_without_changing_the_result():
+    languages = [zipf_words(seed, 30, "abcd") for seed in range(MANY_LANGUAGES)]
+    together, options = sum(map(Counter, languages), Counter()), MergeOptions(vocab_size=300)
+    assert train_bpe(tables(*languages), options) == train_bpe(tables(together), options)
+
+
+def test_only_expendable_tables_are_cleared():
+    kept, options = tables(zipf_words(4, 100)), MergeOptions(vocab_size=60)
+    given_up = Expendable(kept)
+    assert train_bpe(given_up, options) == train_bpe(kept, options)
+    assert kept and not given_up
 
 
 def test_counts_have_64_bits():

@@ -1,6 +1,5 @@
 """The `evenlex` command. Commands parse, call and print; they import their work when they run."""
 
-import ctypes
 import gc
 import sys
 from importlib import import_module
@@ -8,9 +7,8 @@ from pkgutil import iter_modules
 
 import typer
 
+from evenlex.counting.machine import tune_process
 from evenlex.errors import UserError
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def application() -> typer.Typer:
@@ -27,17 +25,8 @@ def application() -> typer.Typer:
     return app
 
 
-def _tune_process() -> None:
-    """Settings of the whole process, which the library leaves alone when others call it."""
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # glibc would give each batch's memory back to the system, and fault it in again.
-        mallopt(M_TRIM_THRESHOLD, 128 << 20)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-
-
 def main() -> None:
-    _tune_process()
+    tune_process()
     try:
         application()(prog_name="evenlex")
     except UserError as error:

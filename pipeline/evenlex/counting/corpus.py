@@ -7,13 +7,13 @@ from typing import Self, TypeVar
 from evenlex import progress, storage
 from evenlex.config.run import Config
 from evenlex.counting import machine
-from evenlex.counting.engines import Engine, ThreadEngine
+from evenlex.counting.engines import Engine, LocalEngine
 from evenlex.counting.load import Loaded, Weighted, load_tables, verify_tables
 from evenlex.counting.pieces import DamagedPiece, Tally
 from evenlex.counting.ray_engine import RayEngine, in_ray_environment
 from evenlex.counting.reduce import reduce_tables
 from evenlex.counting.tables import Feed, Table, commit, file_names, find_table, group_feeds
-from evenlex.counting.tasks import Backlog, CountTask
+from evenlex.counting.tasks import LARGEST_TASK, Backlog, CountTask
 from evenlex.errors import UserError
 from evenlex.sources.languages import check_language_count, check_rows_included
 from evenlex.sources.plan import plan_shards
@@ -38,7 +38,7 @@ class Corpus:
         self.cores = min(config.workers or machine.cores(), machine.cores())
         self.tables: dict[str, Table] = {}  # by folder
         self.counted: set[str] = set()  # the folders whose tables this run has made
-        self._here = ThreadEngine(config.workers or self.cores, config.trainer.memory)
+        self._here = LocalEngine(config.workers or self.cores, config.trainer.memory)
         self._engine: Engine = self._here
         if config.engine == "ray" or (config.engine == "auto" and in_ray_environment()):
             self._engine = RayEngine(config.workers, self.location)
@@ -122,10 +122,11 @@ class Corpus:
         engine = self._engine
         if done := sum(sum(backlog.done) for backlog in backlogs.values()):
             progress.note(f"Resuming: {done:,} shards are already counted.")
-        share = max(sum(backlog.nbytes for backlog in backlogs.values()) / engine.workers, 2)
+        nbytes = sum(backlog.nbytes for backlog in backlogs.values())
+        share = max(nbytes / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
         # Under a budget, or if they prove large, tables may not fit until they are thinned.
-        hold = engine is self._here and not self._config.trainer.memory
+        hold = engine is self._here and not self._config.trainer.memory and nbytes < LARGEST_TASK
         tasks = [
             CountTask(folder, shards, receipt, self._rules, limit, hold)
             for folder, backlog in backlogs.items()

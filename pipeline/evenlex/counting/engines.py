@@ -1,20 +1,30 @@
-"""Engines run tasks and decide nothing about their results. This one uses threads."""
+"""Engines run tasks and decide nothing about their results. This one uses this machine."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from evenlex import progress
 from evenlex.counting.budget import INTERPRETER_BYTES
-from evenlex.counting.machine import configure_libraries, free_memory
+from evenlex.counting.machine import configure_libraries, cores, free_memory
+from evenlex.counting.processes import WorkerProcess
 
 LEAST_TASK_MEMORY = 128 * 10**6
 MOST_TASK_MEMORY = 2 * 10**9
+BUSIEST_GIL = 0.5  # the share of the time that threads may need it before they mostly wait for it
+SECONDS_WORTH_PROCESSES = 1.0  # twice what one takes to start
+
+
+class Effort(NamedTuple):
+    """Estimates for one core. They decide where a task runs, never what it gives."""
+
+    seconds: float
+    in_python: float  # of those, the seconds that hold the GIL
 
 
 class Task(Protocol):
-    """Picklable work that may be done twice."""
+    """Picklable work that may be done twice. With an `effort`, it may go to another process."""
 
     @property
     def nbytes(self) -> int: ...
@@ -58,18 +68,32 @@ def in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-class ThreadEngine:
-    """Kernels, Arrow and polars all release the GIL, so threads use every core."""
+def threads_enough(tasks: Sequence[Task], workers: int) -> int:
+    """How many of the workers can be threads of this process. The rest need processes."""
+    efforts = [effort for task in tasks if (effort := getattr(task, "effort", None))]
+    if not efforts or len(efforts) < len(tasks):
+        return workers
+    seconds, in_python = map(sum, zip(*efforts, strict=True))
+    threads = max(1, min(workers, int(BUSIEST_GIL * seconds / in_python)))
+    return threads if seconds / threads > SECONDS_WORTH_PROCESSES else workers
+
+
+class LocalEngine:
+    """Kernels, Arrow and polars release the GIL, so threads do until Python's share adds up."""
 
     def __init__(self, workers: int, memory: int | None) -> None:
         spare = min(memory or 2**63, free_memory()) - INTERPRETER_BYTES
         self._spare = spare
         self.workers = max(1, min(workers, spare // LEAST_TASK_MEMORY))
         self.task_memory = max(LEAST_TASK_MEMORY // 2, min(spare // self.workers, MOST_TASK_MEMORY))
+        self._may_spawn = not memory and self.task_memory >= 2 * INTERPRETER_BYTES
         configure_libraries(workers)
 
     def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
         workers = max(1, min(self.workers, self._spare // max(memory, 1)))
+        threads = threads_enough(tasks, workers) if self._may_spawn else workers
+        processes = [WorkerProcess() for _ in range(min(workers, cores(), len(tasks)) - threads)]
+        idle: list[WorkerProcess | None] = [*processes, *[None] * (workers - len(processes))]
         stopped = threading.Event()
         with progress.stage(stage, sum(task.nbytes for task in tasks)) as advance:
 
@@ -78,10 +102,19 @@ class ThreadEngine:
                     raise CancelledError
                 advance(done)
 
+            def run(task: T) -> Any:
+                process = idle.pop()
+                try:
+                    return process.run(task, report) if process else task.run(report)
+                finally:
+                    idle.append(process)
+
             try:
-                yield from in_threads(lambda t: t.run(report), largest_first(tasks), workers)
+                yield from in_threads(run, largest_first(tasks), workers)
             finally:
                 stopped.set()
+                for process in processes:
+                    process.close()
 
     def close(self) -> None:
-        """Threads end with their stage."""
+        """Threads and processes end with their stage."""

@@ -3,7 +3,6 @@
 A name means the same bytes whoever wrote them, so tasks may be repeated and runs may overlap.
 """
 
-import io
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -62,7 +61,7 @@ def sizes(tables: Mapping[str, pa.Table]) -> Tally:
 
 def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Piece:
     """Each row group holds one language, and the file's metadata lists which."""
-    sink, languages = io.BytesIO(), []
+    sink, languages = pa.BufferOutputStream(), []
     with pq.ParquetWriter(
         sink,
         _FILE_SCHEMA,
@@ -79,7 +78,7 @@ def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Pie
                 writer.write_table(rows, GROUP_ROWS)
                 languages.append(language)
         writer.add_key_value_metadata({"languages": json.dumps(languages)})
-    data = sink.getbuffer()
+    data = memoryview(sink.getvalue())
     piece = Piece(checksum(data) + suffix, len(data))
     write_file(storage.join(folder, piece.name), data)
     return piece

@@ -20,6 +20,8 @@ from evenlex.counting.words import add_tables, hashes, select
 from evenlex.progress import Advance
 
 FAN_OUT = 16
+LEAST_SHARED_SUM = 64 * 10**6
+MOST_EVEN_SHARES = 4  # a sum of more than so many workers' shares is worth a second round
 Partition = tuple[int, ...]  # the splits that led to it
 
 
@@ -66,6 +68,8 @@ def _tasks(folder: str, partition: Partition, pieces: list[Piece], limit: int) -
 
 def reduce_tables(counted: Mapping[str, Counted], engine: Engine, limit: int) -> list[Table]:
     """The table of each folder, not yet committed. `limit` is the bytes that one task may read."""
+    total = sum(piece.nbytes for partial in counted.values() for piece in partial.pieces)
+    limit = min(limit, max(MOST_EVEN_SHARES * total // engine.workers, LEAST_SHARED_SUM))
     finals = {folder: Counted([], partial.read) for folder, partial in counted.items()}
     pending: Mapping[tuple[str, Partition], list[Piece]] = {
         (folder, ()): partial.pieces for folder, partial in counted.items()

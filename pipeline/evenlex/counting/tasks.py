@@ -1,9 +1,7 @@
 """Counting tasks: runs of a feed's shards, counted into pieces. Engines only schedule them."""
 
 import re
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -11,6 +9,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from evenlex import storage
+from evenlex.counting.engines import Effort
 from evenlex.counting.pieces import FINAL, PARTIAL, Piece, Tally, sizes, write_piece
 from evenlex.counting.records import read_record, write_record
 from evenlex.counting.tables import Table, commit
@@ -24,9 +23,8 @@ from evenlex.text.counter import WordCounter
 from evenlex.text.rules import TextRules
 
 LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
-TINY_FILE = 32_000
-
-_one_at_a_time = threading.Lock()
+# As measured on one core. Only their rough proportions matter.
+PER_BYTE, PER_SHARD, PER_TASK = Effort(5e-9, 3e-10), Effort(1e-4, 8e-5), Effort(1e-3, 5e-4)
 
 
 @dataclass
@@ -54,14 +52,16 @@ class CountTask:
     def nbytes(self) -> int:
         return sum(shard.nbytes for shard in self.shards)
 
-    def run(self, advance: Advance) -> Table | Counted:
-        """Tiny local files are mostly Python's work, and threads would only fight for the GIL."""
-        is_tiny = self.nbytes < TINY_FILE * len(self.shards)
-        is_local = storage.is_local(self.folder) and storage.is_local(self.shards[0].file.url)
-        with _one_at_a_time if is_tiny and is_local else nullcontext():
-            return self._run(advance)
+    @property
+    def effort(self) -> Effort | None:
+        """None if only this process can reach the task's input or output."""
+        first = self.shards[0]
+        if first.rows is not None or not all(map(storage.is_shared, (self.folder, first.file.url))):
+            return None
+        costs = zip(PER_BYTE, PER_SHARD, PER_TASK, strict=True)
+        return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))
 
-    def _run(self, advance: Advance) -> Table | Counted:
+    def run(self, advance: Advance) -> Table | Counted:
         counted = Counted()
         for tables, last in self._count(counted.read, advance):
             if last and not self.receipt and not counted.pieces:  # nothing is left to sum

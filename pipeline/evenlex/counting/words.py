@@ -8,13 +8,16 @@ import pyarrow as pa
 
 from evenlex.digests import digest
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Int64s, UInt64s, string_buffers
+from evenlex.kernels.arrays import Int64s, UInt64s, int64s, string_buffers
 from evenlex.kernels.columns import int64_column
 from evenlex.kernels.words import hash_words
 from evenlex.text.counter import WordCounter
+from evenlex.text.pieces import blocks
 from evenlex.text.rules import TextRules
+from evenlex.text.table import WordTable
 
 MOST_WORDS = 2**53  # counts stay exact as floats, and pair counts within 64 bits
+SMALL_SUM = 128 * 10**6  # bytes of tables that one core adds while polars would be imported
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.int64())])
 
 
@@ -42,11 +45,26 @@ def add_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def _sum_rows(tables: Sequence[pa.Table]) -> pa.Table:
+    if sum(table.nbytes for table in tables) < SMALL_SUM:
+        return sum_on_one_core(tables)
     import polars as pl
 
     rows = pl.concat([pl.DataFrame(table) for table in tables])
     sums = rows.lazy().group_by("word").agg(pl.col("count").sum()).collect()
     return sums.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def sum_on_one_core(tables: Iterable[pa.Table]) -> pa.Table:
+    """The same with the counting kernel, which needs no import and little memory."""
+    distinct, numbered = WordTable(), []
+    for table in tables:
+        words = blocks(*string_buffers(table["word"]))
+        ids = [distinct.add(block.data, block.filled()) for block in words]
+        numbered.append((np.concatenate([np.zeros(0, np.int32), *ids]), int64s(table["count"])))
+    totals = np.zeros(distinct.size, np.int64)
+    for rows, counts in numbered:
+        np.add.at(totals, rows, counts)
+    return word_table(distinct.words(), totals)
 
 
 def check_total(words: float) -> None:
@@ -78,20 +96,28 @@ class ReadyCounter:
 
 def count_documents(rules: TextRules, batches: Iterable[pa.Array], workers: int) -> pa.Table:
     """Count batches of documents on threads. Only the calling thread touches the iterable."""
+    return count_streams(rules, ([documents] for documents in batches), workers)
 
-    def count(counter: WordCounter, documents: pa.Array) -> WordCounter:
-        counter.add(documents)
+
+def count_streams(
+    rules: TextRules, streams: Iterable[Iterable[pa.Array]], workers: int
+) -> pa.Table:
+    """The same for streams of batches, each of which is read by the thread that counts it."""
+
+    def count(counter: WordCounter, stream: Iterable[pa.Array]) -> WordCounter:
+        for documents in stream:
+            counter.add(documents)
         return counter
 
     busy: set[Future[WordCounter]] = set()
     with ThreadPoolExecutor(workers) as pool:
-        for documents in batches:
+        for stream in streams:
             done, _ = wait(busy, None if len(busy) == workers else 0, FIRST_COMPLETED)
             if done:
                 busy.remove(finished := done.pop())
                 counter = finished.result()
             else:
                 counter = WordCounter(rules)
-            busy.add(pool.submit(count, counter, documents))
+            busy.add(pool.submit(count, counter, stream))
     counters = [future.result() for future in busy] or [WordCounter(rules)]
     return add_tables([counter.drain() for counter in counters])

@@ -12,7 +12,7 @@ from evenlex.errors import UserError
 from evenlex.storage import local, remote
 from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
 from evenlex.storage.file import File
-from evenlex.storage.remote import is_pinned
+from evenlex.storage.remote import adopt_settings, is_pinned, is_shared, settings
 from evenlex.storage.urls import absolute, is_local, join, redact
 
 __all__ = [
@@ -21,12 +21,14 @@ __all__ = [
     "Missing",
     "Unreachable",
     "absolute",
+    "adopt_settings",
     "attempt",
     "be_patient",
     "describe",
     "exists",
     "is_local",
     "is_pinned",
+    "is_shared",
     "join",
     "list_files",
     "map_files",
@@ -35,6 +37,7 @@ __all__ = [
     "read_bytes",
     "redact",
     "remove",
+    "settings",
     "write_bytes",
 ]
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from evenlex.errors import UserError
 from evenlex.storage.faults import attempt, http_status
 from evenlex.storage.file import File
-from evenlex.storage.urls import join, protocol, redact
+from evenlex.storage.urls import is_local, join, protocol, redact
 
 MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes fewer requests
 
+_SHARED = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "hf")
 _EXTRAS = {"s3fs": "s3", "gcsfs": "gcs", "adlfs": "azure"}
 _VERSION_KEYS = ("ETag", "generation", "etag", "blob_id", "xet_hash", "mtime", "created")
 _HUB_URL = re.compile(r"hf://(?:(dataset|space|model)s/)?([^/@]+/[^/@]+)(?:@([^/]+))?(/.*)?")
@@ -30,6 +32,23 @@ def _locate(url: str) -> tuple[Any, str]:
         fix = f"Run: pip install 'evenlex[{_EXTRAS[package]}]'" if package in _EXTRAS else error
         raise UserError(f"{redact(url)} needs a package that is not installed. {fix}") from None
     return filesystem, path
+
+
+def settings() -> dict[str, Any]:
+    """fsspec's configuration, to which a program may have added credentials or endpoints."""
+    return dict(getattr(sys.modules.get("fsspec.config"), "conf", {}))
+
+
+def adopt_settings(given: dict[str, Any]) -> None:
+    if given:
+        from fsspec.config import conf
+
+        conf.update(given)
+
+
+def is_shared(url: str) -> bool:
+    """Whether another process finds the same files there, as it would not in `memory://`."""
+    return is_local(url) or protocol(url) in _SHARED
 
 
 def read(url: str) -> bytes:

@@ -6,14 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from evenlex import progress
+from evenlex.counting.machine import release_memory
+from evenlex.counting.words import sum_on_one_core
 from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.merge.table import ID_BITS
 from evenlex.trainers.merging.alphabet import build_alphabet
 from evenlex.trainers.merging.engine import Engine, Policy, Vocabulary, take_turns
 from evenlex.trainers.merging.layout import lay_out_words
 from evenlex.trainers.model import Merges, Model
-from evenlex.trainers.options import MergeOptions, Tables
+from evenlex.trainers.options import Expendable, MergeOptions, Tables
 from evenlex.trainers.start import check_size
+
+MANY_LANGUAGES = 64  # so many share enough words that it pays to lay each out only once
 
 
 class Training:
@@ -93,8 +97,19 @@ class Training:
 
 def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
     """Merge the most frequent pair of all the text, again and again, extending `base`."""
+    if len(corpus) >= MANY_LANGUAGES and not options.has_budget:
+        summed = Expendable(all=sum_on_one_core(corpus.values()))
+        _give_up(corpus)
+        corpus = summed
     training = Training(corpus, {}, options, base)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
+        _give_up(corpus)
         engine.run(Policy(take_turns()), advance)
     return training.model(engine, [None])
+
+
+def _give_up(corpus: Tables) -> None:
+    if isinstance(corpus, Expendable):
+        corpus.clear()
+        release_memory()

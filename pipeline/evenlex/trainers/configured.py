@@ -141,6 +141,7 @@ def merge_options(
         min_frequency=trainer.min_frequency,
         max_token_length=trainer.max_token_length if isinstance(trainer, BpeConfig) else None,
         workers=workers,
+        has_budget=bool(trainer.memory),
     )
 
 

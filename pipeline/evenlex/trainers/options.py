@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 Tables = Mapping[str, "pa.Table"]
 
 
+class Expendable(dict[str, "pa.Table"]):
+    """Tables that nothing needs after training. A trainer may clear them, to have their memory."""
+
+
 @dataclass(frozen=True)
 class MergeOptions:
     """Settings of the trainers that merge pairs. Exactly one of the two sizes is given."""
@@ -29,6 +33,7 @@ class MergeOptions:
     min_frequency: int = 0
     max_token_length: int | None = None
     workers: int = 1
+    has_budget: bool = False  # no memory may be spent on speed
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
-from evenlex.counting.words import hashes
-from evenlex.kernels.arrays import Int64s, int64s, string_buffers
-from evenlex.kernels.text import PADDING
+from evenlex.counting.words import hashes, select, sum_on_one_core
+from evenlex.kernels.arrays import Int64s, int64s
 from evenlex.text.bytelevel import printable
-from evenlex.text.pieces import Spans
-from evenlex.text.table import WordTable
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import Tables
 from evenlex.trainers.start import check_size, shortfall
@@ -28,7 +25,8 @@ def train_wordlevel(
     """`first`, then the words by descending count, and equal ones in order of code point."""
     check_size(size, len(first))
     tables = list(corpus.values())
-    words, totals = _summed(tables, _contenders(tables, size, min_frequency, workers))
+    summed = sum_on_one_core(map(select, tables, _contenders(tables, size, min_frequency, workers)))
+    words, totals = summed["word"].to_pylist(), int64s(summed["count"])
     rows = np.flatnonzero(totals >= max(min_frequency, _nth_greatest(totals, size)))
     spell = printable if byte_level else str
     texts = np.array([spell(words[row]) for row in rows.tolist()], object)
@@ -64,18 +62,6 @@ def _contenders(
         # Any subset gives a lower bound, and most buckets hold only words seen once or twice.
         may_win = sums >= max(min_frequency, _nth_greatest(maxima.compress(maxima > 2), size))
         return list(pool.map(lambda bucket: np.flatnonzero(may_win.take(bucket)), buckets))
-
-
-def _summed(tables: Sequence[pa.Table], chosen: Sequence[Int64s]) -> tuple[list[str], Int64s]:
-    """The distinct words among the chosen rows, with their totals."""
-    distinct, totals = WordTable(), np.zeros(sum(map(len, chosen)), np.int64)
-    buffers = [string_buffers(table["word"]) for table in tables]
-    padded = np.empty(max((len(data) for data, _ in buffers), default=0) + PADDING, np.uint8)
-    for table, rows, (data, offsets) in zip(tables, chosen, buffers, strict=True):
-        padded[: len(data)] = data
-        ids = distinct.add(padded, Spans(offsets[rows], offsets[rows + 1]))
-        totals[ids] += int64s(table["count"])[rows]  # a table holds no word twice
-    return distinct.words().to_pylist(), totals[: distinct.size]
 
 
 def _nth_greatest(values: Int64s, n: int) -> int:

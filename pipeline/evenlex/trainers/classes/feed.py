@@ -11,7 +11,7 @@ import pyarrow as pa
 from evenlex import progress
 from evenlex.config.source import Source
 from evenlex.counting.machine import cores
-from evenlex.counting.words import count_documents, word_table
+from evenlex.counting.words import count_streams, word_table
 from evenlex.errors import UserError
 from evenlex.kernels.columns import string_column
 from evenlex.sources.parallel import read_parallel
@@ -34,14 +34,14 @@ class Counted(NamedTuple):
 
 def count_files(rules: TextRules, files: Files) -> Counted:
     shards = plan_shards(_sources(files))
-    batches = (batch.documents for shard in shards for batch in read_shard(shard))
-    return _count(rules, batches, sum(shard.nbytes for shard in shards), cores())
+    streams = ((batch.documents for batch in read_shard(shard)) for shard in shards)
+    return _count(rules, streams, sum(shard.nbytes for shard in shards), cores())
 
 
 def count_dev_files(rules: TextRules, files: Files) -> Counted:
     """Unlike those of a corpus, the lines of a dev set carry no line end."""
     texts = [lines for source in _sources(files) for lines in read_parallel(source).values()]
-    return _count(rules, texts, None, 1)
+    return _count(rules, [texts], None, 1)
 
 
 def count_texts(rules: TextRules, texts: Texts) -> Counted:
@@ -51,7 +51,8 @@ def count_texts(rules: TextRules, texts: Texts) -> Counted:
             "pass files to train(tokenizer, files)."
         )
     # The iterator keeps a core busy itself.
-    return _count(rules, map(_documents, _batches(texts)), None, max(1, cores() - 1))
+    streams = ([_documents(batch)] for batch in _batches(texts))
+    return _count(rules, streams, None, max(1, cores() - 1))
 
 
 def ready_counts(counts: WordCounts) -> pa.Table:
@@ -76,19 +77,18 @@ def _sources(files: Files) -> list[Source]:
 
 
 def _count(
-    rules: TextRules, batches: Iterable[pa.Array], nbytes: int | None, workers: int
+    rules: TextRules, streams: Iterable[Iterable[pa.Array]], nbytes: int | None, workers: int
 ) -> Counted:
-    documents = 0
+    sizes = []
 
-    def reported() -> Iterator[pa.Array]:
-        nonlocal documents
-        for batch in batches:
+    def reported(stream: Iterable[pa.Array]) -> Iterator[pa.Array]:
+        for batch in stream:
             yield batch
-            documents += len(batch)
+            sizes.append(len(batch))
             advance(text_bytes(batch))
 
     with progress.stage("Counting", nbytes) as advance:
-        return Counted(count_documents(rules, reported(), workers), documents)
+        return Counted(count_streams(rules, map(reported, streams), workers), sum(sizes))
 
 
 def _batches(texts: Texts) -> Iterator[list[Any]]:
