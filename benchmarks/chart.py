@@ -1,6 +1,6 @@
-"""Draw the BPE times that `train.py` has recorded, as the README shows them.
+"""Draw the BPE times that `table.py` has recorded, as the README shows them.
 
-chart.py TITLE RESULTS.json VOCAB_SIZE [TITLE RESULTS.json VOCAB_SIZE ...] > speed.svg
+chart.py TITLE ROWS.json [TITLE ROWS.json ...] > speed.svg
 """
 
 import json
@@ -8,15 +8,16 @@ import sys
 from html import escape
 from pathlib import Path
 
-from train import BPE_PEERS
+from rows import ROWS
 
 WIDTH, LABELS, BARS, ROW = 760, 130, 470, 24
 
 
-def panel(title, results, vocab_size, top):
+def panel(title, results, top):
     costs = json.loads(Path(results).read_text())
-    keys = {name: f"{name} {vocab_size}" for name in ["evenlex", *BPE_PEERS]}
-    rows = sorted((*costs[key], name) for name, key in keys.items() if key in costs)
+    peers = (row for row in ROWS if row.work.partition(", beside")[0] == "BPE")
+    rows = [(*costs[row.work][0][:2], row.beside.strip("`")) for row in peers]
+    rows = sorted([(*costs["BPE"][1][:2], "evenlex"), *rows])
     yield f'<text x="16" y="{top}" font-weight="600">{escape(title)}</text>'
     for i, (seconds, gigabytes, name) in enumerate(rows, 1):
         y, width = top + i * ROW, BARS * seconds / rows[-1][0]
@@ -30,8 +31,8 @@ def panel(title, results, vocab_size, top):
 
 if __name__ == "__main__":
     parts, arguments = [], sys.argv[1:]
-    for i in range(0, len(arguments), 3):
-        parts += [*panel(*arguments[i : i + 3], top=(len(parts) + 1) * ROW), ""]
+    for i in range(0, len(arguments), 2):
+        parts += [*panel(*arguments[i : i + 2], top=(len(parts) + 1) * ROW), ""]
     print(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {len(parts) * ROW}" '
         f'width="{WIDTH}" font-family="sans-serif" font-size="14" fill="#1c2330">'

@@ -51,7 +51,7 @@ def compare_engines(folder, workers):
 
 def stage_rates(folder):
     """One worker, with tasks and a budget so small that every stage has work to do."""
-    seconds, nbytes, run = Counter(), Counter(), engines.ThreadEngine.run
+    seconds, nbytes, run = Counter(), Counter(), engines.LocalEngine.run
 
     def timed_run(engine, stage, work, *memory):
         start = time.perf_counter()
@@ -59,14 +59,14 @@ def stage_rates(folder):
         seconds[stage] += time.perf_counter() - start
         nbytes[stage] += sum(task.nbytes for task in work)
 
-    engines.ThreadEngine.run, largest = timed_run, tasks.LARGEST_TASK
+    engines.LocalEngine.run, largest = timed_run, tasks.LARGEST_TASK
     tasks.LARGEST_TASK = 32 * 10**6
     settings = {"engine": "local", "workers": 1}
     with tempfile.TemporaryDirectory() as output:
         corpus_of(folder, output, **settings).count()
         trainer = {"vocab_size": 1000, "memory": budget.INTERPRETER_BYTES + budget.LEAST_ROOM}
         corpus_of(folder, output, trainer=trainer, **settings).load()
-    engines.ThreadEngine.run, tasks.LARGEST_TASK = run, largest
+    engines.LocalEngine.run, tasks.LARGEST_TASK = run, largest
     for stage in seconds:
         rate = nbytes[stage] / seconds[stage] / 1e6
         print(f"{stage:<10}{nbytes[stage] / 1e6:>8.0f} MB read{rate:>8.0f} MB/s per core")

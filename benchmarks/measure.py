@@ -1,39 +1,54 @@
 """Time whole processes, and turn a corpus folder into text files that every trainer can read."""
 
 import os
+import signal
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+RUNS, SECONDS_FOR_RUNS = 3, 4
 
 
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # peak resident memory
-
-    def __str__(self):
-        return f"{self.seconds:.{1 if self.seconds > 10 else 2}f} s, {self.gigabytes:.2f} GB"
+    stopped: bool = False  # it had not ended by then
 
 
-def measure(command, **options):
-    """Run a command to its end. Its output is shown only if it fails."""
+def measure(command, patience=None, **options):
+    """Run a command to its end, or for `patience` seconds. Its output is shown only if it fails."""
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         options = {"stdout": log, "stderr": log, **options}
         process = subprocess.Popen([str(part) for part in command], **options)
+        alarm = threading.Timer(patience, os.kill, (process.pid, signal.SIGKILL))
+        alarm.daemon = True
+        alarm.start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
+        alarm.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        stopped = bool(process.returncode and patience and seconds >= patience)
+        if process.returncode and not stopped:
             log.seek(0)
             raise RuntimeError(f"{command[:4]} failed:\n{log.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, stopped)
+
+
+def median(once):
+    """Of three runs, or the faster of fewer if those have taken four seconds."""
+    costs = [once()]
+    while len(costs) < RUNS and sum(cost.seconds for cost in costs) < SECONDS_FOR_RUNS:
+        costs.append(once())
+    return sorted(costs)[(len(costs) - 1) // 2]
 
 
 def text_files(corpus: Path, folder: Path) -> list[Path]:
     """The corpus's own text files, or `<language>.txt` written once from its parquet files."""
-    if own := sorted(corpus.glob("*.txt")) or sorted(corpus.glob("*/*.txt")):
+    if own := sorted(corpus.glob("*.txt")):
         return own
     if not folder.exists():
         import pyarrow.parquet as pq

@@ -35,6 +35,7 @@ def free_memory() -> int:
 def tune_process() -> None:
     """Settings of the whole process, which the library leaves alone when others call it."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a core, to spin
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # glibc would give each batch's memory back to the system, and fault it in again.
         mallopt(M_TRIM_THRESHOLD, 128 << 20)

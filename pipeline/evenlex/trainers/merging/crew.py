@@ -12,7 +12,7 @@ from evenlex.kernels.merge.team import APART, LEAVE, NOTHING, PART, Team, assist
 from evenlex.kernels.merge.turns import Turns
 from evenlex.kernels.merge.words import CONTACT, Words
 
-LEAST_PART = 256  # positions; fewer are done sooner than handed over
+LEAST_PART = 1024  # positions; fewer are done sooner than handed over
 MOST_PARTS = 8  # the leader alone pools the parts, so more gain little
 LEAST_CELLS = 1 << 22  # with fewer, all merges are done before an assistant has been compiled
 
