@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+_to_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def checksum(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
@@ -10,4 +12,4 @@ def checksum(data: bytes | memoryview) -> str:
 
 def digest(value: object) -> str:
     """A name for anything that JSON can hold."""
-    return checksum(json.dumps(value, sort_keys=True).encode())[:32]
+    return checksum(_to_json(value).encode())[:32]

@@ -1,6 +1,7 @@
 """The local engine's worker processes, which take over where threads would wait for the GIL."""
 
 import os
+import pickle
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -12,9 +13,12 @@ import pytest
 import evenlex
 from cluster.corpora import assert_same, loaded_counts, settings, write_corpus
 from evenlex import UserError
+from evenlex.config.tokenizer import TokenizerConfig
 from evenlex.counting import engines, tasks
+from evenlex.counting.bundles import Bundle
 from evenlex.counting.engines import Effort, threads_enough
 from evenlex.counting.processes import WorkerProcess
+from evenlex.text.rules import TextRules
 
 
 @pytest.fixture
@@ -45,7 +49,7 @@ def workers_alive():
 def test_processes_are_used_once_threads_would_wait(nbytes, shards, workers, threads):
     shard = SimpleNamespace(nbytes=nbytes // shards, rows=None, file=SimpleNamespace(url="a.txt"))
     task = tasks.CountTask("counts", [shard] * shards, None, None, 0, False)
-    assert threads_enough([task], workers) == threads
+    assert threads_enough([Bundle([task])], workers) == threads
 
 
 @pytest.mark.parametrize("size", [10**6, 500])
@@ -80,7 +84,7 @@ def test_a_budget_keeps_to_threads(tmp_path, expected, sent):
 
 def test_a_mistake_in_the_data_is_reported_as_it_is(tmp_path, expected, sent):
     evenlex.count(settings(tmp_path))
-    with open(sent[0].shards[0].file.url, "ab") as file:
+    with open(sent[0].tasks[0].shards[0].file.url, "ab") as file:
         file.write(b"more")
     process = WorkerProcess()
     with pytest.raises(UserError, match="has changed since the run listed it"):
@@ -107,6 +111,7 @@ def test_a_killed_process_ends_the_run_which_then_resumes(
 def test_a_process_does_not_outlive_a_killed_driver():
     script = """
 import os
+import pickle
 from evenlex.counting.processes import WorkerProcess
 print(WorkerProcess()._process.pid, flush=True)
 os.kill(os.getpid(), 9)
@@ -115,3 +120,9 @@ os.kill(os.getpid(), 9)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (-9, b"")
     assert int(done.stdout) > 0
+
+
+def test_rules_that_arrive_again_are_the_same_object():
+    rules = TextRules.from_config(TokenizerConfig(), ["<s>"])
+    first, second = (pickle.loads(pickle.dumps(rules)) for _ in range(2))
+    assert first is second and first.digest == rules.digest

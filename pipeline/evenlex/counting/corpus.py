@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from evenlex import progress, storage
 from evenlex.config.run import Config
 from evenlex.counting import machine
+from evenlex.counting.bundles import run_bundled
 from evenlex.counting.engines import Engine, LocalEngine
 from evenlex.counting.load import Loaded, Weighted, load_tables, verify_tables
 from evenlex.counting.pieces import DamagedPiece, Tally
@@ -133,7 +134,7 @@ class Corpus:
             for shards, receipt in backlog.ranges(share)
         ]
         room = engine.task_memory // 2
-        for task, result in engine.run("Counting", tasks):
+        for task, result in run_bundled(engine, tasks):
             if isinstance(result, Table):
                 room -= result.pieces[0].nbytes
                 self.tables[task.folder] = result if room > 0 else replace(result, held=None)

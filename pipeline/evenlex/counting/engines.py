@@ -22,6 +22,10 @@ class Effort(NamedTuple):
     seconds: float
     in_python: float  # of those, the seconds that hold the GIL
 
+    @classmethod
+    def total(cls, efforts: Iterable["Effort"]) -> "Effort":
+        return cls(*map(sum, zip(*efforts, strict=True)))
+
 
 class Task(Protocol):
     """Picklable work that may be done twice. With an `effort`, it may go to another process."""
@@ -73,7 +77,7 @@ def threads_enough(tasks: Sequence[Task], workers: int) -> int:
     efforts = [effort for task in tasks if (effort := getattr(task, "effort", None))]
     if not efforts or len(efforts) < len(tasks):
         return workers
-    seconds, in_python = map(sum, zip(*efforts, strict=True))
+    seconds, in_python = Effort.total(efforts)
     threads = max(1, min(workers, int(BUSIEST_GIL * seconds / in_python)))
     return threads if seconds / threads > SECONDS_WORTH_PROCESSES else workers
 

@@ -35,7 +35,8 @@ class Feed:
 
     @cached_property
     def inputs(self) -> dict[str, object]:
-        return {digest(shard.identity): shard.identity for shard in self.shards}
+        identities = (shard.identity for shard in self.shards)
+        return {digest(identity): identity for identity in identities}
 
     @cached_property
     def name(self) -> str:

@@ -52,14 +52,16 @@ class CountTask:
     def nbytes(self) -> int:
         return sum(shard.nbytes for shard in self.shards)
 
-    @property
-    def effort(self) -> Effort | None:
-        """None if only this process can reach the task's input or output."""
-        first = self.shards[0]
-        if first.rows is not None or not all(map(storage.is_shared, (self.folder, first.file.url))):
-            return None
+    @cached_property
+    def effort(self) -> Effort:
         costs = zip(PER_BYTE, PER_SHARD, PER_TASK, strict=True)
         return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether another process can reach its input and its output."""
+        first = self.shards[0]
+        return first.rows is None and all(map(storage.is_shared, (self.folder, first.file.url)))
 
     def run(self, advance: Advance) -> Table | Counted:
         counted = Counted()

@@ -4,9 +4,10 @@ A writer first creates a claim, which only one can. Runs with the same id write 
 so they may share a claim, and that is also how a run resumes after a kill.
 """
 
-import json
 from contextlib import suppress
 from typing import Any
+
+from pydantic_core import to_json
 
 from evenlex import storage
 from evenlex.digests import checksum
@@ -74,9 +75,9 @@ def publish(url: str, files: dict[str, bytes], manifest: dict[str, Any], overwri
         for name, data in files.items():
             storage.write_bytes(storage.join(url, name), data)
         checksums = {name: checksum(data) for name, data in sorted(files.items())}
-        text = json.dumps({**manifest, "checksums": checksums}, indent=1, ensure_ascii=False)
+        text = to_json({**manifest, "checksums": checksums}, indent=1)
         with suppress(FileExistsError):
-            storage.write_bytes(storage.join(url, MANIFEST), text.encode(), exclusive=True)
+            storage.write_bytes(storage.join(url, MANIFEST), text, exclusive=True)
     if _claimant(url) == run_id:
         storage.remove(claim)
     run = _same_finished_run(url, run_id)

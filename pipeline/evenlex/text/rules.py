@@ -1,8 +1,10 @@
 """The one description of how text becomes words, shared by counting, encoding and the output."""
 
+import functools
 import json
+import pickle
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +31,10 @@ class TextRules:
     special_tokens: tuple[AddedToken, ...] = ()
     python_components: dict[str, Any] = field(default_factory=dict)
     """By kind, the components written in Python. Their fields above are None."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Rules reach a worker with every task. As the same object, they are compiled only once."""
+        return _unpickled, (pickle.dumps([getattr(self, part.name) for part in fields(self)]),)
 
     @classmethod
     def from_config(
@@ -133,3 +139,8 @@ def distinct_tokens(tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
     for token in tokens:
         by_content.setdefault(token.content, token)
     return tuple(by_content.values())
+
+
+@functools.lru_cache(8)
+def _unpickled(data: bytes) -> TextRules:
+    return TextRules(*pickle.loads(data))
