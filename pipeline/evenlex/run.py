@@ -16,6 +16,7 @@ from evenlex.counting.machine import release_memory
 from evenlex.counting.parallel import Lines, parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
+from evenlex.interpreter import few_collections
 from evenlex.outputs.finished import Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, publish
@@ -26,6 +27,7 @@ from evenlex.trainers.options import Expendable, Tables
 from evenlex.trainers.serialize import tokenizer_files
 
 
+@few_collections()
 def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = False) -> Run:
     """Run a config, given as a path, a URL or a dict, with overrides such as `workers=4`.
 
@@ -37,6 +39,7 @@ def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = F
         return _train(config, overwrite)
 
 
+@few_collections()
 def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Stop once the tables are stored. Returns their `location`, `languages` and `tables`."""
     config = load_config(config, overrides)

@@ -1,14 +1,13 @@
 """The `evenlex` command. Commands parse, call and print; they import their work when they run."""
 
-import gc
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
 
 import typer
 
-from evenlex.counting.machine import tune_process
 from evenlex.errors import UserError
+from evenlex.interpreter import own_process
 
 
 def application() -> typer.Typer:
@@ -25,12 +24,10 @@ def application() -> typer.Typer:
     return app
 
 
+@own_process()
 def main() -> None:
-    tune_process()
     try:
         application()(prog_name="evenlex")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    finally:
-        gc.freeze()  # or exit would search them all once more

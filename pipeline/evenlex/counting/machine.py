@@ -1,13 +1,8 @@
 """What this process may use. It decides how work is cut up, and never what comes out."""
 
-import ctypes
-import gc
 import math
 import os
-import sys
 from pathlib import Path
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def _cgroup(name: str) -> list[int]:
@@ -30,16 +25,6 @@ def free_memory() -> int:
 
     reach: int = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     return min([reach, *_cgroup("memory.max")])
-
-
-def tune_process() -> None:
-    """Settings of the whole process, which the library leaves alone when others call it."""
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a core, to spin
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # glibc would give each batch's memory back to the system, and fault it in again.
-        mallopt(M_TRIM_THRESHOLD, 128 << 20)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 def configure_libraries(threads: int) -> None:

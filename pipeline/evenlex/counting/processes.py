@@ -13,9 +13,10 @@ from contextlib import suppress
 from typing import IO, Any
 
 from evenlex import progress, storage
-from evenlex.counting.machine import configure_libraries, tune_process
+from evenlex.counting.machine import configure_libraries
 from evenlex.counting.pieces import DamagedPiece
 from evenlex.errors import UserError
+from evenlex.interpreter import own_process
 
 SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -79,8 +80,8 @@ def _answer(task: Any, answers: IO[bytes]) -> None:
     _send(answers, (unreported, result))
 
 
+@own_process()
 def _serve() -> None:
-    tune_process()
     configure_libraries(threads=1)
     storage.be_patient()  # the driver has reached the stores, so silence means an outage
     answers = open(os.dup(sys.stdout.fileno()), "wb")  # noqa: SIM115

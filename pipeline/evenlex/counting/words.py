@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,10 @@ from evenlex.digests import digest
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, UInt64s, int64s, string_buffers
 from evenlex.kernels.columns import int64_column
+from evenlex.kernels.text import PADDING
 from evenlex.kernels.words import hash_words
 from evenlex.text.counter import WordCounter
-from evenlex.text.pieces import blocks
+from evenlex.text.pieces import Spans
 from evenlex.text.rules import TextRules
 from evenlex.text.table import WordTable
 
@@ -54,16 +56,17 @@ def _sum_rows(tables: Sequence[pa.Table]) -> pa.Table:
     return sums.to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
-def sum_on_one_core(tables: Iterable[pa.Table]) -> pa.Table:
-    """The same with the counting kernel, which needs no import and little memory."""
+def sum_on_one_core(tables: Iterable[pa.Table], chosen: Sequence[Int64s] = ()) -> pa.Table:
+    """The same with the counting kernel, which needs no import: of all rows, or the `chosen`."""
     distinct, numbered = WordTable(), []
-    for table in tables:
-        words = blocks(*string_buffers(table["word"]))
-        ids = [distinct.add(block.data, block.filled()) for block in words]
-        numbered.append((np.concatenate([np.zeros(0, np.int32), *ids]), int64s(table["count"])))
+    for table, rows in zip(tables, chosen or repeat(slice(None)), strict=False):
+        data, offsets = string_buffers(table["word"])
+        padded = np.concatenate([data, np.zeros(PADDING, np.uint8)])
+        ids = distinct.add(padded, Spans(offsets[:-1][rows], offsets[1:][rows]))
+        numbered.append((ids, int64s(table["count"])[rows]))
     totals = np.zeros(distinct.size, np.int64)
-    for rows, counts in numbered:
-        np.add.at(totals, rows, counts)
+    for ids, counts in numbered:
+        np.add.at(totals, ids, counts)
     return word_table(distinct.words(), totals)
 
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evenlex.interpreter import few_collections
+
 if TYPE_CHECKING:
     from evenlex.trainers.classes.base import Trainer
     from evenlex.trainers.classes.parity import ParityBpeTrainer
@@ -23,6 +25,7 @@ __all__ = [
 ]
 
 
+@few_collections()
 def __getattr__(name: str) -> Any:
     """The classes are loaded on first use, since a run from a config needs none of them."""
     if name not in __all__:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
-from evenlex.counting.words import hashes, select, sum_on_one_core
+from evenlex.counting.words import hashes, sum_on_one_core
 from evenlex.kernels.arrays import Int64s, int64s
 from evenlex.text.bytelevel import printable
 from evenlex.trainers.model import Model
@@ -25,7 +25,7 @@ def train_wordlevel(
     """`first`, then the words by descending count, and equal ones in order of code point."""
     check_size(size, len(first))
     tables = list(corpus.values())
-    summed = sum_on_one_core(map(select, tables, _contenders(tables, size, min_frequency, workers)))
+    summed = sum_on_one_core(tables, _contenders(tables, size, min_frequency, workers))
     words, totals = summed["word"].to_pylist(), int64s(summed["count"])
     rows = np.flatnonzero(totals >= max(min_frequency, _nth_greatest(totals, size)))
     spell = printable if byte_level else str

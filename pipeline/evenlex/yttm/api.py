@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from evenlex.encoding.rows import Rows, map_blocks
 from evenlex.errors import UserError
+from evenlex.interpreter import few_collections
 from evenlex.kernels.arrays import strings
 from evenlex.kernels.columns import offsets_of, string_column
 from evenlex.yttm.blocks import BlockDecoder, BlockEncoder
@@ -36,6 +37,7 @@ class BPE:
         self._model = Model(os.fspath(model))
 
     @staticmethod
+    @few_collections()
     def train(
         data: Location,
         model: Location,
@@ -77,7 +79,10 @@ class BPE:
             short = [self._model.encode(text, options) for text in texts]
             if None not in short:
                 return cast(list[list[Any]], short)
+        return self._encode_in_bulk(texts, options)
 
+    @few_collections()
+    def _encode_in_bulk(self, texts: list[str], options: Options) -> list[list[Any]]:
         encoder = self._encoder
 
         def block(first: int, stop: int) -> list[list[Any]]:

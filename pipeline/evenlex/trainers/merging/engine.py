@@ -96,6 +96,8 @@ class Engine:
             logged = int(self._log.size[0])
             until = self._make_room_in_log(min(left, self._planned // STEPS + 1))
             state = (self.words, self._tokens, index.ledgers, index.places, policy.turns)
+            if not loop.merge.signatures:  # type: ignore[attr-defined]
+                loop.merge(*state, team, rules, self._log, 0)  # compile before assistants wait
             with crew.assisted(parts, team, self.words, policy.turns, index.places.positions):
                 status = loop.merge(*state, team, rules, self._log, until)
             del state
