@@ -12,6 +12,7 @@ from evenlex.kernels.merge.table import left_of, pair_key, right_of
 from evenlex.kernels.merge.team import (
     FILE,
     REWRITE,
+    SIFT,
     Team,
     cut,
     pool_neighbours,
@@ -20,7 +21,7 @@ from evenlex.kernels.merge.team import (
 )
 from evenlex.kernels.merge.tokens import Tokens, has_room_to_join, join
 from evenlex.kernels.merge.turns import Turns, next_language, remember, set_length
-from evenlex.kernels.merge.words import Words, after, run_at
+from evenlex.kernels.merge.words import Words, run_at
 
 # Why `merge` returned. Nothing is ever left half done.
 PAUSED, EXHAUSTED, BELOW_FLOOR, RECREATED, TABLE_FULL, TEXT_FULL = range(6)
@@ -47,16 +48,22 @@ class Log(NamedTuple):
 
 
 @helper
-def _audit(words: Words, positions: UInt32s, left: int, right: int) -> tuple[int, int]:
-    """How often a pair occurs in training text, and the text where it weighs most."""
+def _audit(words: Words, parts: Records, positions: UInt32s) -> tuple[int, int]:
+    """How often a pair occurs in training text, and the text where it weighs most.
+
+    The parts have been sifted, so the pair stands at all their positions.
+    """
     run = count = text = weight = best_text = best_weight = 0
-    for start in positions:
-        if words.cells[start] == left and words.cells[after(words.cells, start)] == right:
-            run = run_at(words, start, run)
+    for number in range(len(parts)):
+        starts, i = positions[parts[number].start : parts[number].stop], 0
+        while i < len(starts):
+            run, first = run_at(words, starts[i], run), i
             own = words.runs[run]
-            weight = own.weight + (weight if own.text == text else 0)
+            while i < len(starts) and starts[i] < own.end:
+                i += 1
+            weight = (i - first) * own.weight + (weight if own.text == text else 0)
             text = own.text
-            count += own.count if own.weight else 0
+            count += (i - first) * own.count if own.weight else 0
             if weight > best_weight:
                 best_text, best_weight = text, weight
     return count, best_text
@@ -128,15 +135,18 @@ def merge(
         lack = _lack_of_room(where.size, key, ledgers, tokens)
         if lack != PAUSED:
             return lack
-        left, right = left_of(key), right_of(key)
-        positions = places.positions[where.start : where.start + where.size]
         log.work[0], own.last = log.work[0] + where.size, weight
-        count, language = _audit(words, positions, left, right) if rules.audit else (weight, ledger)
+        parts = max(1, min(rules.most_parts, where.size // rules.least_part))
+        cut(key, where.start, where.size, team.parts[:parts], words.cells, places.positions)
+        count, language = weight, ledger
+        if rules.audit:
+            share(SIFT, parts, team, words, turns, places.positions)
+            count, language = _audit(words, team.parts[:parts], places.positions)
         if count < rules.least_count:
             reduce_count(ledgers.table, key, MAX_COUNT)
             continue
 
-        entry = log.merges[log.size[0]]
+        left, right, entry = left_of(key), right_of(key), log.merges[log.size[0]]
         entry.left, entry.right, entry.count, entry.language = left, right, count, language
         log.size[0] += 1
         remember(turns, ledger)
@@ -144,8 +154,8 @@ def merge(
         is_new = tokens.symbols[chosen.token] == 0
         if is_new:
             tokens.symbols[chosen.token] = tokens.symbols[left] + tokens.symbols[right]
-        parts = max(1, min(rules.most_parts, where.size // rules.least_part))
-        cut(chosen, where.start, where.size, parts, team, words, places.positions)
+        for number in range(parts):
+            team.parts[number].token = chosen.token
         share(REWRITE, parts, team, words, turns, places.positions)
         release(places, where.start, where.size)
         pool_neighbours(team, parts)

@@ -7,15 +7,16 @@ depends on the assistants, and one that gets no core delays nothing.
 
 from typing import NamedTuple
 
-from evenlex.kernels.arrays import Int64s, UInt32s
+from evenlex.kernels.arrays import Int32s, Int64s, UInt32s
 from evenlex.kernels.intrinsics import atomic_add, atomic_swap, let_others_run
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
 from evenlex.kernels.merge.neighbours import Merge, Neighbours, add, file_positions, gather
+from evenlex.kernels.merge.table import left_of, right_of
 from evenlex.kernels.merge.turns import Turns
-from evenlex.kernels.merge.words import Words, next_word, rewrite
+from evenlex.kernels.merge.words import Words, fetch_first, next_word, rewrite, sift
 
-NOTHING, REWRITE, FILE, LEAVE = range(4)  # what is on offer
+NOTHING, SIFT, REWRITE, FILE, LEAVE = range(5)  # what is on offer
 APART = 32  # elements between numbers that different threads write, so they share no cache line
 UNFINISHED = 0  # the leader's place on the board counts the parts on offer or under way
 
@@ -37,9 +38,11 @@ class Team(NamedTuple):
 def _do(step: int, number: int, team: Team, words: Words, turns: Turns, positions: UInt32s) -> None:
     part, rows = team.parts[number], team.neighbours
     own = Neighbours(rows.each[number], rows.owed[number], rows.seen[number])
-    contacts = team.contacts[part.first :]
-    if step == REWRITE:
-        places = positions[part.start : part.stop]
+    places, contacts = positions[part.start : part.stop], team.contacts[part.first :]
+    if step == SIFT:
+        fetch_first(words.cells, places)
+        part.stop = part.start + sift(words.cells, places, len(places), part.left, part.right)
+    elif step == REWRITE:
         part.found = rewrite(words.cells, places, part.left, part.right, part.token, contacts)
         sums = gather(words, turns, contacts[: part.found], own, 0)
         part.ledger, part.gathered, part.owed, part.seen = sums
@@ -79,17 +82,15 @@ def assist(number: int, team: Team, words: Words, turns: Turns, positions: UInt3
 
 
 @helper
-def cut(
-    merge: Merge, start: int, size: int, parts: int, team: Team, words: Words, positions: UInt32s
-) -> None:
-    """Cut a slice of positions into about equal parts. Some may be empty."""
+def cut(key: int, start: int, size: int, parts: Records, cells: Int32s, positions: UInt32s) -> None:
+    """Cut a pair's slice of positions into about equal parts. Some may be empty."""
     own, done = positions[start : start + size], 0
-    for number in range(parts):
-        part, even = team.parts[number], size * (number + 1) // parts
-        part.left, part.right, part.token = merge
+    for number in range(len(parts)):
+        part, even = parts[number], size * (number + 1) // len(parts)
+        part.left, part.right = left_of(key), right_of(key)
         part.start, part.first = start + done, 2 * done
         if done < even:
-            done = size if even == size else next_word(words.cells, own, even - 1)
+            done = size if even == size else next_word(cells, own, even - 1)
         part.stop = start + done
 
 

@@ -57,7 +57,14 @@ def run_at(words: Words, position: int, earliest: int) -> int:
 
 
 @helper
-def _sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int) -> int:
+def fetch_first(cells: Int32s, positions: UInt32s) -> None:
+    """`sift` fetches the cells of later positions itself."""
+    for i in range(min(AHEAD, len(positions))):
+        prefetch(cells, positions[i])
+
+
+@helper
+def sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int) -> int:
     """Of the first `size` positions, bring to the front those where the pair still stands.
 
     Returns how many. About half are spoiled, at random, so this is done without a branch.
@@ -81,11 +88,10 @@ def rewrite(
     Positions ascend, so overlapping pairs are resolved from left to right. They are used up.
     """
     found = last_end = 0
-    for i in range(min(AHEAD, len(positions))):
-        prefetch(cells, positions[i])
+    fetch_first(cells, positions)
     for first in range(0, len(positions), BATCH):
         batch = positions[first:]
-        for i in range(_sift(cells, batch, min(BATCH, len(batch)), left, right)):
+        for i in range(sift(cells, batch, min(BATCH, len(batch)), left, right)):
             start = batch[i]
             if start < last_end:
                 continue
