@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from evenlex import progress, storage
 from evenlex.config.load import ConfigLike, load_config
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.run import Config
+from evenlex.config.trainer import MergeConfig
 from evenlex.counting.budget import check_budget
 from evenlex.counting.corpus import Corpus
 from evenlex.counting.machine import release_memory
@@ -64,7 +66,11 @@ def _train(config: Config, overwrite: bool) -> Run:
             progress.note("This run is already finished.")
             return run
         warnings = _warn(_preflight(dev, test))
-    with corpus:
+    with corpus, ThreadPoolExecutor(1) as meanwhile:
+        if corpus.is_on_ray and isinstance(config.trainer, MergeConfig):
+            from evenlex.trainers.bpe import rehearse
+
+            meanwhile.submit(rehearse, rules.byte_level)  # the driver is idle, and often new
         with _timed(seconds, "count"):
             corpus.count()
         with _timed(seconds, "load"):

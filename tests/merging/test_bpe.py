@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tokenizers import pre_tokenizers, trainers
 
 from evenlex import UserError
+from evenlex.kernels.merge import loop
 from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers.bpe import MANY_LANGUAGES, train_bpe
+from evenlex.trainers.bpe import MANY_LANGUAGES, rehearse, train_bpe
 from evenlex.trainers.merging import engine
 from evenlex.trainers.merging import pairs as pair_index
 from evenlex.trainers.options import Expendable, MergeOptions
@@ -151,6 +152,13 @@ def test_only_expendable_tables_are_cleared():
     given_up = Expendable(kept)
     assert train_bpe(given_up, options) == train_bpe(kept, options)
     assert kept and not given_up
+
+
+@pytest.mark.parametrize("byte_level", [False, True])
+def test_a_rehearsal_compiles_the_kernel_that_training_uses(byte_level):
+    rehearse(byte_level)
+    train(zipf_words(6, 50), num_merges=9, byte_level=byte_level)
+    assert len(loop.merge.signatures) == 1
 
 
 def test_counts_have_64_bits():

@@ -11,6 +11,7 @@ from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizer
 from tokenizers import trainers as reference
 
 from evenlex import UserError, trainers
+from evenlex.trainers.classes import feed
 from trainers.corpora import SCRIPTS, lines, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")
@@ -265,3 +266,15 @@ def test_mistakes_are_named(mistake, message):
 def test_unknown_arguments_are_refused():
     with pytest.raises(TypeError, match="max_token_length"):
         ours("WordPiece", max_token_length=4)
+
+
+@pytest.mark.parametrize("largest", [0, feed.SHARD_BYTES])
+def test_files_give_the_same_whichever_thread_reads_them(largest, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "SHARD_BYTES", largest)
+    texts = [[f"{line}\n" for line in lines(60, 60, [script])] for script in SCRIPTS]
+    for index, text in enumerate(texts):
+        (tmp_path / f"{index}.txt").write_text("".join(text), encoding="utf-8")
+    from_files, expected = blank(split=P.ByteLevel()), blank(split=P.ByteLevel())
+    ours("Bpe", vocab_size=400).train(from_files, tmp_path / "*.txt")
+    expected.train_from_iterator(texts, theirs("Bpe", vocab_size=400))
+    assert saved(from_files) == saved(expected)

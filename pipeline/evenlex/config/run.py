@@ -36,7 +36,7 @@ class Config(Section):
     counts: Location | None = None
     """Where word-count tables are kept and looked up. The default is `<output>/counts`."""
     engine: Literal["auto", "local", "ray"] = "auto"
-    """`local` counts on threads. `auto` is `ray` in a Ray job or with `RAY_ADDRESS` set."""
+    """`local` counts on this machine. `auto` is `ray` in a Ray job or with `RAY_ADDRESS` set."""
     workers: PositiveCount | None = None
     """How many cores to use. The default is all that are available."""
     corpus: Annotated[list[Source], Field(min_length=1), BeforeValidator(_listed)]

@@ -52,6 +52,10 @@ class Corpus:
             self._engine.close()
 
     @property
+    def is_on_ray(self) -> bool:
+        return self._engine is not self._here
+
+    @property
     def named_languages(self) -> list[str]:
         """All but those that only a column names."""
         return sorted({feed.language for feed in self.feeds if feed.language})
@@ -127,7 +131,7 @@ class Corpus:
         share = max(nbytes / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
         # Under a budget, or if they prove large, tables may not fit until they are thinned.
-        hold = engine is self._here and not self._config.trainer.memory and nbytes < LARGEST_TASK
+        hold = not self.is_on_ray and not self._config.trainer.memory and nbytes < LARGEST_TASK
         tasks = [
             CountTask(folder, shards, receipt, self._rules, limit, hold)
             for folder, backlog in backlogs.items()

@@ -97,7 +97,7 @@ class LocalEngine:
         workers = max(1, min(self.workers, self._spare // max(memory, 1)))
         threads = threads_enough(tasks, workers) if self._may_spawn else workers
         processes = [WorkerProcess() for _ in range(min(workers, cores(), len(tasks)) - threads)]
-        idle: list[WorkerProcess | None] = [*processes, *[None] * (workers - len(processes))]
+        idle: list[WorkerProcess | None] = [*[None] * (workers - len(processes)), *processes]
         stopped = threading.Event()
         with progress.stage(stage, sum(task.nbytes for task in tasks)) as advance:
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +58,8 @@ def _sum_rows(tables: Sequence[pa.Table]) -> pa.Table:
 def sum_on_one_core(tables: Iterable[pa.Table], chosen: Sequence[Int64s] = ()) -> pa.Table:
     """The same with the counting kernel, which needs no import: of all rows, or the `chosen`."""
     distinct, numbered = WordTable(), []
-    for table, rows in zip(tables, chosen or repeat(slice(None)), strict=False):
+    for index, table in enumerate(tables):
+        rows = chosen[index] if chosen else slice(None)
         data, offsets = string_buffers(table["word"])
         padded = np.concatenate([data, np.zeros(PADDING, np.uint8)])
         ids = distinct.add(padded, Spans(offsets[:-1][rows], offsets[1:][rows]))
@@ -122,5 +122,5 @@ def count_streams(
             else:
                 counter = WordCounter(rules)
             busy.add(pool.submit(count, counter, stream))
-    counters = [future.result() for future in busy] or [WordCounter(rules)]
-    return add_tables([counter.drain() for counter in counters])
+        counters = [future.result() for future in busy] or [WordCounter(rules)]
+        return add_tables(list(pool.map(WordCounter.drain, counters)))

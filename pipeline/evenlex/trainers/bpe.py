@@ -7,8 +7,9 @@ import numpy as np
 
 from evenlex import progress
 from evenlex.counting.machine import release_memory
-from evenlex.counting.words import sum_on_one_core
+from evenlex.counting.words import sum_on_one_core, word_table
 from evenlex.kernels.arrays import Int32s, Int64s
+from evenlex.kernels.columns import string_column
 from evenlex.kernels.merge.table import ID_BITS
 from evenlex.trainers.merging.alphabet import build_alphabet
 from evenlex.trainers.merging.engine import Engine, Policy, Vocabulary, take_turns
@@ -107,6 +108,13 @@ def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) 
         _give_up(corpus)
         engine.run(Policy(take_turns()), advance)
     return training.model(engine, [None])
+
+
+def rehearse(byte_level: bool) -> None:
+    """Make one merge, so that the engine's kernels are compiled by the time they are needed."""
+    corpus = {"": word_table(string_column(["ab"]), np.ones(1, np.int64))}
+    training = Training(corpus, {}, MergeOptions(num_merges=1, byte_level=byte_level), None)
+    training.start().run(Policy(take_turns()), lambda _: None)
 
 
 def _give_up(corpus: Tables) -> None:

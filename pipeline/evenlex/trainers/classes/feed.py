@@ -15,7 +15,7 @@ from evenlex.counting.words import count_streams, word_table
 from evenlex.errors import UserError
 from evenlex.kernels.columns import string_column
 from evenlex.sources.parallel import read_parallel
-from evenlex.sources.plan import plan_shards
+from evenlex.sources.plan import SHARD_BYTES, Shard, plan_shards
 from evenlex.sources.read import read_shard, text_bytes
 from evenlex.text.rules import TextRules
 
@@ -34,8 +34,7 @@ class Counted(NamedTuple):
 
 def count_files(rules: TextRules, files: Files) -> Counted:
     shards = plan_shards(_sources(files))
-    streams = ((batch.documents for batch in read_shard(shard)) for shard in shards)
-    return _count(rules, streams, sum(shard.nbytes for shard in shards), cores())
+    return _count(rules, _streams(shards), sum(shard.nbytes for shard in shards), cores())
 
 
 def count_dev_files(rules: TextRules, files: Files) -> Counted:
@@ -74,6 +73,13 @@ def ready_counts(counts: WordCounts) -> pa.Table:
 def _sources(files: Files) -> list[Source]:
     paths = [files] if isinstance(files, str | os.PathLike) else files
     return [Source(path=os.fspath(path), format="text") for path in paths]
+
+
+def _streams(shards: Sequence[Shard]) -> Iterator[Iterable[pa.Array]]:
+    """A thread reads a shard itself, unless that is a large file which could not be cut."""
+    for shard in shards:
+        batches = (batch.documents for batch in read_shard(shard))
+        yield from [batches] if shard.nbytes <= SHARD_BYTES else ([batch] for batch in batches)
 
 
 def _count(
