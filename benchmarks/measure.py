@@ -9,8 +9,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-RUNS, SECONDS_FOR_RUNS = 3, 4
-
 
 class Cost(NamedTuple):
     seconds: float
@@ -36,14 +34,6 @@ def measure(command, patience=None, **options):
             log.seek(0)
             raise RuntimeError(f"{command[:4]} failed:\n{log.read().decode()[-2000:]}")
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, stopped)
-
-
-def median(once):
-    """Of three runs, or the faster of fewer if those have taken four seconds."""
-    costs = [once()]
-    while len(costs) < RUNS and sum(cost.seconds for cost in costs) < SECONDS_FOR_RUNS:
-        costs.append(once())
-    return sorted(costs)[(len(costs) - 1) // 2]
 
 
 def text_files(corpus: Path, folder: Path) -> list[Path]:

@@ -1,0 +1,87 @@
+"""Time every feature through each interface, beside a peer or a floor, and print one table.
+
+    table.py measure NAME CORPUS --dev FOLDER --peers PYTHON [--bucket s3://NAME] [--only REGEX]
+    table.py show NAME...
+
+CORPUS holds `<language>.txt` or `<language>/*.parquet`, and FOLDER `<language>.txt` for each of its
+languages. PYTHON has the peers installed (`make peers`). NAME heads the corpus's columns.
+"""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+from bench import Bench
+from measure import Cost
+from rows import ROWS
+
+
+def record(job):
+    bench = Bench(job)
+    file = bench.work / "rows.json"
+    results = json.loads(file.read_text()) if file.exists() else {}
+    for row in ROWS:
+        if re.search(job.only, row.work) and row.applies(bench):
+            with row.setting(bench):
+                costs = [time and time(bench) for time in (row.other, row.command, row.python)]
+            results[row.work] = costs
+            file.write_text(json.dumps(results, indent=1))
+            print(row.work, *cells(costs), row.verdict(bench), sep=" | ", flush=True)
+
+
+def seconds(cost):
+    return f"{'>' * cost.stopped}{cost.seconds:.{(cost.seconds < 10) + (cost.seconds < 100)}f}"
+
+
+def speed_up(ours, other):
+    ratio = other.seconds / ours.seconds
+    text = f"{'>' * other.stopped}{ratio:.{(ratio < 1) + (ratio < 10)}f}x"
+    return f"{seconds(ours)} ({text})"
+
+
+def cells(costs):
+    """The other's seconds; then ours by command and from Python, each with its speed-up."""
+    other, *ours = (cost and Cost(*cost) for cost in costs)
+    return [
+        seconds(other) if other else "",
+        *("" if not own else speed_up(own, other) if other else seconds(own) for own in ours),
+    ]
+
+
+def show(job):
+    results = [json.loads((job.work / name / "rows.json").read_text()) for name in job.names]
+    heads = [f"{name}: other | command | Python" for name in job.names]
+    print("| Work | Beside |", " | ".join(heads), "|")
+    print("|---|---|" + "--:|" * 3 * len(results))
+    for row in ROWS:
+        figures = [cell for own in results for cell in cells(own.get(row.work, [None] * 3))]
+        if any(figures):
+            print("|", " | ".join([row.work, row.beside, *figures]), "|")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--work", type=Path, default=Path("runs/benchmarks"))
+    commands = parser.add_subparsers(required=True)
+    measuring, showing = commands.add_parser("measure"), commands.add_parser("show")
+    measuring.set_defaults(run=record)
+    measuring.add_argument("name")
+    measuring.add_argument("corpus", type=Path)
+    measuring.add_argument("--dev", type=Path, required=True, metavar="FOLDER")
+    measuring.add_argument("--peers", type=Path, default=sys.executable, metavar="PYTHON")
+    measuring.add_argument("--vocab-size", type=int, default=64_000)
+    measuring.add_argument("--bucket", help="for the S3 rows; at AWS_ENDPOINT_URL if that is set")
+    measuring.add_argument("--only", default="", metavar="REGEX", help="of the rows' names")
+    measuring.add_argument("--patience", type=float, metavar="SECONDS", help="with each peer")
+    measuring.add_argument("--repeat-for", type=float, default=4, metavar="SECONDS")
+    measuring.add_argument("--reuse", action="store_true", help="the peers' recorded times")
+    showing.set_defaults(run=show)
+    showing.add_argument("names", nargs="+")
+    job = parser.parse_args()
+    job.run(job)
+
+
+if __name__ == "__main__":
+    main()
