@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 
+import numba
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -124,6 +125,8 @@ def test_counts_stay_true_when_affixes_recreate_a_token(counts, prefix, suffix):
             (pair_index, "MOST_HOLES"): 3,
         },
         {(pair_index, "CELLS_PER_PIECE"): 37},
+        {(pair_index, "CELLS_PER_SLOT"): 0},
+        {(pair_index, "CELLS_PER_SLOT"): 10**9},
     ],
 )
 def test_floor_and_capacities_never_change_the_result(constants, monkeypatch):
@@ -155,10 +158,34 @@ def test_only_expendable_tables_are_cleared():
 
 
 @pytest.mark.parametrize("byte_level", [False, True])
-def test_a_rehearsal_compiles_the_kernel_that_training_uses(byte_level):
+def test_a_rehearsal_compiles_the_kernel_that_training_uses(byte_level, monkeypatch):
+    kinds, merge = set(), loop.merge
+
+    def spy(*arguments):
+        kinds.add(numba.typeof(arguments))
+        return merge(*arguments)
+
+    spy.signatures = merge.signatures
+    monkeypatch.setattr(loop, "merge", spy)
     rehearse(byte_level)
     train(zipf_words(6, 50), num_merges=9, byte_level=byte_level)
-    assert len(loop.merge.signatures) == 1
+    assert len(kinds) == 1
+
+
+@pytest.mark.parametrize("first_ids", [16_380, 32_745, 32_767, 70_000])
+def test_ids_on_either_side_of_what_a_cell_holds(first_ids):
+    counts, unused = zipf_words(7, 2000), tuple(f"<{i}>" for i in range(first_ids))
+    model = train(counts, num_merges=900, first_tokens=unused)
+    assert model.merges == train(counts, num_merges=900).merges
+
+
+@pytest.mark.parametrize("size", [253, 254, 255, 256, 40_000])
+def test_tokens_longer_than_a_tag_tells(size):
+    core = "a" * size
+    counts = {core: 10**4, f"x{core}y": 3, f"y{core}z{core}y": 2}
+    model = train(counts, num_merges=40)
+    tokens, merges = slow_bpe(counts, list("axyz"), 44, "", "")
+    assert (model.tokens, pairs(model)) == (tokens, list(merges))
 
 
 def test_counts_have_64_bits():

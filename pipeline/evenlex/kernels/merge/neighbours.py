@@ -12,12 +12,13 @@ from evenlex.kernels.arrays import UInt32s
 from evenlex.kernels.intrinsics import atomic_add, prefetch
 from evenlex.kernels.jit import helper
 from evenlex.kernels.merge import Records
+from evenlex.kernels.merge.cells import GAP
 from evenlex.kernels.merge.ledgers import Ledgers, enter, reduce_count
 from evenlex.kernels.merge.places import PAIRS, Places, allot
 from evenlex.kernels.merge.table import home, pair_key
 from evenlex.kernels.merge.tokens import Tokens
 from evenlex.kernels.merge.turns import Turns, set_length
-from evenlex.kernels.merge.words import GAP, LEFT, RIGHT, Words, run_at
+from evenlex.kernels.merge.words import LEFT, RIGHT, Words, run_at
 
 # `weight` is for the current ledger, and `contacts` for all. `pair` numbers the pair that the
 # neighbour forms with the new token, if any ledger tracks it. Once the weight is settled its room

@@ -13,7 +13,8 @@ from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
-from evenlex.kernels.merge.table import find, pair_key
+from evenlex.kernels.merge.cells import GAP, Cells, after, token_at
+from evenlex.kernels.merge.table import find, left_of, pair_key, right_of
 from evenlex.kernels.merge.words import Words, run_at
 
 SLICE = record("start", "size")
@@ -58,27 +59,33 @@ def allot(places: Places, size: int) -> int:
 
 
 @helper
-def _key_at(words: Words, start: int) -> int:
+def _key_at(cells: Cells, start: int) -> int:
     """The key of the pair that begins at a cell, or 0 if none does."""
-    left, right = words.cells[np.uint64(start)], words.cells[np.uint64(start + 1)]
+    left, right = cells[np.uint64(start)], cells[np.uint64(start + 1)]
     if left <= 0:
         return 0
-    if right < 0:  # as `after`, but before the first merge this branch is never taken
-        right = words.cells[start - right]
-    return pair_key(0, left, right) if right > 0 else 0
+    if right | cells[np.uint64(start + 2)] < 0:  # never before the first merge
+        left, right = token_at(cells, start), token_at(cells, after(cells, start))
+    return pair_key(0, left, right) if right != GAP else 0
+
+
+@helper
+def _slot(table: Records, key: int, width: int) -> np.uint64:
+    """With a `width`, the table is a square of all pairs of so many ids, and needs no search."""
+    return np.uint64(left_of(key) * width + right_of(key)) if width else find(table, key)
 
 
 @kernel
-def tally_pairs(words: Words, start: int, end: int, table: Records) -> bool:
-    """Count the pairs that begin in a range of cells. Gives up once the table is half full."""
-    run, free = 0, len(table) // 2
+def tally_pairs(words: Words, start: int, end: int, table: Records, width: int) -> bool:
+    """Count the pairs that begin in a range of cells. Gives up once a search would be slow."""
+    run, free = 0, len(table) if width else len(table) // 2
     while start < end:
         run = run_at(words, start, run)
         stop, weight = min(end, words.runs[run].end), words.runs[run].weight
         for position in range(start, stop):
-            key = _key_at(words, position)
+            key = _key_at(words.cells, position)
             if key != 0:
-                tally = table[find(table, key)]
+                tally = table[_slot(table, key, width)]
                 if tally.key == 0:
                     tally.key, free = key, free - 1
                     if free < 0:
@@ -91,15 +98,21 @@ def tally_pairs(words: Words, start: int, end: int, table: Records) -> bool:
 
 @kernel
 def place_pairs(
-    words: Words, start: int, end: int, cursors: Records, table: Records, positions: UInt32s
+    words: Words,
+    start: int,
+    end: int,
+    cursors: Records,
+    table: Records,
+    width: int,
+    positions: UInt32s,
 ) -> None:
     """Write the positions in a range of cells, for the pairs that have a cursor."""
     for i in range(len(cursors)):
-        table[find(table, cursors[i].key)] = cursors[i]
+        table[_slot(table, cursors[i].key, width)] = cursors[i]
     for position in range(start, end):
-        key = _key_at(words, position)
+        key = _key_at(words.cells, position)
         if key != 0:
-            cursor = table[find(table, key)]
+            cursor = table[_slot(table, key, width)]
             if cursor.key != 0:
                 positions[np.uint64(cursor.next)] = position
                 cursor.next += 1

@@ -2,6 +2,7 @@
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
 from evenlex.kernels.jit import helper, kernel
+from evenlex.kernels.merge.cells import Cells
 from evenlex.kernels.utf8 import read_character
 
 CONTINUES, ENDS, FORMS = 1, 2, 4  # a character's form: flags for its place in the word
@@ -45,7 +46,7 @@ def spell(
 
 @kernel
 def lay_out(
-    symbols: Bytes | Int32s, bounds: Int64s, ids: Int32s, runs: Int64s, ends: Int64s, cells: Int32s
+    symbols: Bytes | Int32s, bounds: Int64s, ids: Int32s, runs: Int64s, ends: Int64s, cells: Cells
 ) -> None:
     """Append each word, as `ids[symbol]`, to its run, which so far ends at `ends[run]`."""
     for word in range(len(runs)):

@@ -7,10 +7,11 @@ depends on the assistants, and one that gets no core delays nothing.
 
 from typing import NamedTuple
 
-from evenlex.kernels.arrays import Int32s, Int64s, UInt32s
+from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.intrinsics import atomic_add, atomic_swap, let_others_run
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
+from evenlex.kernels.merge.cells import Cells
 from evenlex.kernels.merge.neighbours import Merge, Neighbours, add, file_positions, gather
 from evenlex.kernels.merge.table import left_of, right_of
 from evenlex.kernels.merge.turns import Turns
@@ -82,7 +83,7 @@ def assist(number: int, team: Team, words: Words, turns: Turns, positions: UInt3
 
 
 @helper
-def cut(key: int, start: int, size: int, parts: Records, cells: Int32s, positions: UInt32s) -> None:
+def cut(key: int, start: int, size: int, parts: Records, cells: Cells, positions: UInt32s) -> None:
     """Cut a pair's slice of positions into about equal parts. Some may be empty."""
     own, done = positions[start : start + size], 0
     for number in range(len(parts)):

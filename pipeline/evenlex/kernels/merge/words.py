@@ -1,9 +1,4 @@
-"""All distinct words in one flat array of cells, rewritten in place as merges are made.
-
-A token keeps the cells of the symbols it was made from. Its first cell holds its id. If it has
-more, its second and last hold minus its number of cells, and the others something negative. So
-both neighbours of a token are one step away, and only a token's first cell is ever positive.
-"""
+"""All distinct words in one flat array of cells, rewritten in place as merges are made."""
 
 from typing import NamedTuple
 
@@ -13,8 +8,8 @@ from evenlex.kernels.arrays import Int32s, Int64s, UInt32s
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper
 from evenlex.kernels.merge import Records, record
+from evenlex.kernels.merge.cells import END_CELLS, GAP, Cells, after, before, token_at, write_token
 
-GAP = 0  # the id that lies between words, and at both ends; it is part of no pair
 BLOCK_BITS = 9
 BATCH = 32  # positions that are sifted, then rewritten while their cells are in the cache
 AHEAD = 48  # how many positions before their turn cells are prefetched
@@ -30,22 +25,11 @@ LEFT, RIGHT = 0, 1
 
 
 class Words(NamedTuple):
-    cells: Int32s
+    cells: Cells
     runs: Records  # in order of position
     first_run: Int32s  # per block of cells, the run that holds its first cell
     texts: Records  # in order of position; texts of one ledger are adjacent
     lengths: Int64s  # per text, its count-weighted number of tokens
-
-
-@helper
-def after(cells: Int32s, start: int) -> int:
-    """Where the token after the one at `start` begins."""
-    return start + max(1, -cells[start + 1])
-
-
-@helper
-def before(cells: Int32s, start: int) -> int:
-    return start - max(1, -cells[start - 1])
 
 
 @helper
@@ -57,14 +41,14 @@ def run_at(words: Words, position: int, earliest: int) -> int:
 
 
 @helper
-def fetch_first(cells: Int32s, positions: UInt32s) -> None:
+def fetch_first(cells: Cells, positions: UInt32s) -> None:
     """`sift` fetches the cells of later positions itself."""
     for i in range(min(AHEAD, len(positions))):
         prefetch(cells, positions[i])
 
 
 @helper
-def sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int) -> int:
+def sift(cells: Cells, positions: UInt32s, size: int, left: int, right: int) -> int:
     """Of the first `size` positions, bring to the front those where the pair still stands.
 
     Returns how many. About half are spoiled, at random, so this is done without a branch.
@@ -75,13 +59,15 @@ def sift(cells: Int32s, positions: UInt32s, size: int, left: int, right: int) ->
         prefetch(cells, coming - 3)
         prefetch(cells, coming + 6)
         start = positions[kept] = positions[i]
-        kept += (cells[start] == left) & (cells[min(after(cells, start), len(cells) - 1)] == right)
+        middle = min(after(cells, start), len(cells) - END_CELLS)
+        stands = (token_at(cells, start) == left) & (token_at(cells, middle) == right)
+        kept += stands & (cells[start] > 0)
     return kept
 
 
 @helper
 def rewrite(
-    cells: Int32s, positions: UInt32s, left: int, right: int, token: int, contacts: Records
+    cells: Cells, positions: UInt32s, left: int, right: int, token: int, contacts: Records
 ) -> int:
     """Replace the pair by `token` wherever it still stands. Returns the number of contacts.
 
@@ -99,17 +85,16 @@ def rewrite(
                 contacts[found - 1].neighbour = GAP
             middle, left_start = after(cells, start), before(cells, start)
             end = after(cells, middle)
-            cells[start] = token
-            cells[start + 1] = cells[middle] = cells[end - 1] = start - end
+            write_token(cells, start, middle, end, token)
             on_left, on_right = contacts[np.uint64(found)], contacts[np.uint64(found + 1)]
-            on_left.start, on_left.neighbour = left_start, cells[left_start] << 1 | LEFT
-            on_right.start, on_right.neighbour = start, cells[end] << 1 | RIGHT
+            on_left.start, on_left.neighbour = left_start, token_at(cells, left_start) << 1 | LEFT
+            on_right.start, on_right.neighbour = start, token_at(cells, end) << 1 | RIGHT
             found, last_end = found + 2, end
     return found
 
 
 @helper
-def next_word(cells: Int32s, positions: UInt32s, index: int) -> int:
+def next_word(cells: Cells, positions: UInt32s, index: int) -> int:
     """The first index after this one whose position is in a later word.
 
     In a word that runs on for more than a block, it gives up and returns the end.

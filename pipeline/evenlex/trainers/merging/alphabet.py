@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex.kernels.arrays import Int32s, int64s, string_buffers
+from evenlex.kernels.merge.cells import GAP
 from evenlex.kernels.merge.spelling import CONTINUES, ENDS, FORMS, VANISHES, count_forms
-from evenlex.kernels.merge.words import GAP
 from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.bytelevel import ALPHABET
 from evenlex.trainers.options import MergeOptions, Tables

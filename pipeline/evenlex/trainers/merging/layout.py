@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
+from evenlex.kernels.merge.cells import END_CELLS, cell_type
 from evenlex.kernels.merge.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.merge.words import BLOCK_BITS, RUN, TEXT, Words
 from evenlex.trainers.merging.alphabet import Alphabet
@@ -70,7 +71,7 @@ def lay_out_words(
         runs["count"] = np.concatenate([text.run_counts for text in spelled])
         runs["text"] = np.repeat(np.arange(len(spelled)), [len(t.run_counts) for t in spelled])
         _check_limits(sizes, runs["count"])
-        cells = np.zeros(2 + sizes.sum(), np.int32)
+        cells = np.zeros(1 + sizes.sum() + END_CELLS, cell_type(len(alphabet.ids)))
         firsts = np.searchsorted(runs["text"], np.arange(len(spelled) + 1))
         starts = np.concatenate([[1], runs["end"]])
 

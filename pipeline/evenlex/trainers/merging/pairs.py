@@ -35,6 +35,7 @@ from evenlex.kernels.merge.tokens import Tokens
 from evenlex.kernels.merge.words import Words
 
 CELLS_PER_PIECE = 1 << 22
+CELLS_PER_SLOT = 8
 FIRST_SLOTS = 1 << 15
 SLOTS_PER_MERGE = 30  # seldom needs to grow
 MOST_HOLES = 1 << 16
@@ -46,6 +47,7 @@ class _Piece(NamedTuple):
     ledger: int
     start: int
     end: int
+    width: int  # the number of ids, if a square table of them is small beside the piece; else 0
 
 
 class PairIndex:
@@ -58,7 +60,7 @@ class PairIndex:
         merges: int,
         workers: int,
     ) -> None:
-        pieces = list(_pieces(words))
+        pieces = list(_pieces(words, int(tokens.size[0])))
         with ThreadPoolExecutor(workers) as pool:
             tallies = list(pool.map(lambda piece: _tally(words, piece), pieces))
             each = np.zeros(words.texts["ledger"].max() + 1, LEDGER)
@@ -73,8 +75,10 @@ class PairIndex:
             del tallies
 
             def place(piece: _Piece, own: Records) -> None:
-                table = np.zeros(8 * len(own) + 1, CURSOR)
-                place_pairs(words, piece.start, piece.end, own, table, self.places.positions)
+                table = np.zeros(piece.width**2 or 8 * len(own) + 1, CURSOR)
+                place_pairs(
+                    words, piece.start, piece.end, own, table, piece.width, self.places.positions
+                )
 
             list(pool.map(place, pieces, cursors))
 
@@ -109,19 +113,20 @@ def _distinct(keys: Int64s) -> Int64s:
     return keys[np.diff(keys, prepend=-1) != 0]
 
 
-def _pieces(words: Words) -> Iterator[_Piece]:
+def _pieces(words: Words, ids: int) -> Iterator[_Piece]:
     start = 1
     for ledger, texts in groupby(words.texts[["ledger", "end"]].tolist(), lambda text: text[0]):
         end = max(end for _, end in texts)
         for at in range(start, end, CELLS_PER_PIECE):
-            yield _Piece(ledger, at, min(end, at + CELLS_PER_PIECE))
+            size = min(end - at, CELLS_PER_PIECE)
+            yield _Piece(ledger, at, at + size, ids if CELLS_PER_SLOT * ids**2 <= size else 0)
         start = end
 
 
 def _tally(words: Words, piece: _Piece) -> Records:
     """The pairs of a piece, in order of key."""
-    table = np.zeros(min(FIRST_SLOTS, 2 * (piece.end - piece.start) + 2), TALLY)
-    while not tally_pairs(words, piece.start, piece.end, table):
+    table = np.zeros(piece.width**2 or min(FIRST_SLOTS, 2 * (piece.end - piece.start) + 2), TALLY)
+    while not tally_pairs(words, piece.start, piece.end, table, piece.width):
         table = np.zeros(8 * len(table), TALLY)
     filled = np.flatnonzero(table["key"])
     return table.take(filled[np.argsort(table["key"][filled])])
