@@ -1,6 +1,7 @@
 """One corpus in a work folder, and the programs that can be timed on it."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -50,26 +51,27 @@ class Bench:
         self.tools = {"evenlex": EVENLEX, "youtokentome": [job.peers.absolute(), "-c", YTTM]}
         self.run = cache(self._run)  # many rows stand beside the same run of ours
 
-    def median(self, once):
+    def median(self, once, long=None):
         """Of three runs, or the faster of fewer if those take long. One that compiles is void."""
-        costs = []
-        while len(costs) < RUNS and sum(cost.seconds for cost in costs) < self.job.repeat_for:
+        costs, long = [], long or self.job.repeat_for
+        while len(costs) < RUNS and sum(cost.seconds for cost in costs) < long:
             before, cost = last_compilation(), once()
             costs += [cost] * (last_compilation() == before)
         return sorted(costs)[(len(costs) - 1) // 2]
 
-    def timed(self, command, output=None, **options):
+    def timed(self, command, output=None, long=None, **options):
         def afresh():
             shutil.rmtree(output or self.output, ignore_errors=True)
             (output or self.output).mkdir()
             return measure(command, **options)
 
-        return self.median(afresh)
+        return self.median(afresh, long)
 
     def _run(self, verb, *overrides, python=False, one_core=False):
         """A command that takes the config, or the function of the same name."""
         program = ["taskset", "--cpu-list", "0"] * one_core + (FROM_PYTHON if python else EVENLEX)
-        return self.timed([*program, verb, self.config, *overrides])
+        is_plain = not overrides and not one_core  # many rows stand beside these
+        return self.timed([*program, verb, self.config, *overrides], long=is_plain and math.inf)
 
     def first_run(self, python):
         shutil.rmtree(self.output, ignore_errors=True)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from queue import SimpleQueue
+from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import REQUEST_BYTES
 from evenlex.sources.languages import check_language_count, check_name
 from evenlex.sources.shard import Shard
+
+BATCHES_AHEAD = 2
 
 
 class Batch(NamedTuple):
@@ -99,14 +103,27 @@ def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
 
 
 def _ahead(stream: Iterator[Rows]) -> Iterator[Rows]:
-    """Fetch the next rows while the caller works on these."""
-    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
+    """Fetch the next rows while the caller works on these, on a thread that Ctrl-C can abandon."""
+    wanted, fetched = SimpleQueue[bool](), SimpleQueue[Rows | BaseException | None]()
 
-    with ThreadPool(1) as pool:
-        coming = pool.apply_async(next, (stream, None))
-        while (rows := coming.get()) is not None:
-            coming = pool.apply_async(next, (stream, None))
+    def fetch() -> None:
+        while wanted.get():
+            try:
+                fetched.put(next(stream, None))
+            except BaseException as error:
+                fetched.put(error)
+
+    Thread(target=fetch, daemon=True).start()
+    try:
+        for _ in range(BATCHES_AHEAD):
+            wanted.put(True)
+        while (rows := fetched.get()) is not None:
+            if isinstance(rows, BaseException):
+                raise rows
+            wanted.put(True)
             yield rows
+    finally:
+        wanted.put(False)
 
 
 def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:

@@ -21,7 +21,7 @@ from evenlex.yttm.model import BadRow, Model, Options, threads
 
 Location = str | os.PathLike[str]
 
-SHORT_INPUT = 500  # characters; about what `tokenizers` encodes while the kernels are set up
+SHORT_INPUT = 3000  # characters; about what `tokenizers` encodes while the kernels are set up
 
 
 class OutputType(Enum):
