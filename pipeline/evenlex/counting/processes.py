@@ -13,8 +13,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from evenlex import progress, storage
-from evenlex.counting.machine import configure_libraries
-from evenlex.counting.pieces import DamagedPiece
+from evenlex.counting.outcomes import outcome_of, result_of
 from evenlex.errors import UserError
 from evenlex.interpreter import own_process
 
@@ -51,9 +50,7 @@ class WorkerProcess:
                 f"A worker process ended with status {self._process.wait()}, most likely for lack "
                 "of memory. Lower `workers`. The same command resumes the run."
             ) from None
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return result_of(result)
 
     def close(self) -> None:
         """Nothing needs to finish: all writes are atomic."""
@@ -73,17 +70,12 @@ def _answer(task: Any, answers: IO[bytes]) -> None:
             _send(answers, (unreported, None))
             unreported, due = 0, time.monotonic() + SECONDS_BETWEEN_REPORTS
 
-    try:
-        result = task.run(advance)
-    except (UserError, DamagedPiece) as error:
-        result = error
+    result = outcome_of(task, advance)
     _send(answers, (unreported, result))
 
 
 @own_process()
 def _serve() -> None:
-    configure_libraries(threads=1)
-    storage.be_patient()  # the driver has reached the stores, so silence means an outage
     answers = open(os.dup(sys.stdout.fileno()), "wb")  # noqa: SIM115
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), progress.using("silent"):

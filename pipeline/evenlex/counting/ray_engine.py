@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import evenlex
 from evenlex import progress, storage
 from evenlex.counting.engines import LEAST_TASK_MEMORY, MOST_TASK_MEMORY, T, Task, largest_first
-from evenlex.counting.machine import configure_libraries, cores
-from evenlex.counting.pieces import DamagedPiece
+from evenlex.counting.machine import cores
+from evenlex.counting.outcomes import outcome_of, result_of
 from evenlex.errors import UserError
 
 ATTEMPTS = 4
@@ -54,18 +54,12 @@ def _cluster_address() -> str | None:
 
 
 def _execute(task: Task, shared_folder: str | None) -> Any:
-    """On a worker. Expected errors are returned, since Ray would wrap them in a traceback."""
-    configure_libraries(threads=1)
-    storage.be_patient()  # the driver has reached the stores, so silence means an outage
     if shared_folder and not os.path.isdir(shared_folder):
         return UserError(
             f"The node {socket.gethostname()} cannot see {shared_folder}. On a cluster, set "
             "`output` or `counts` to a URL such as s3://..., or to a disk that all nodes share."
         )
-    try:
-        return task.run(lambda _: None)
-    except (UserError, DamagedPiece) as error:
-        return error
+    return outcome_of(task, lambda _: None)
 
 
 class RayEngine:
@@ -169,9 +163,7 @@ class RayEngine:
                 f"running out of memory. Give the nodes {progress.amount(MOST_TASK_MEMORY)} for "
                 "each CPU, or lower `workers`. The same command resumes the run."
             ) from None
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return result_of(result)
 
     def close(self) -> None:
         if self._connected:

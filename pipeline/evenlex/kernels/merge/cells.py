@@ -18,10 +18,8 @@ Cells = NDArray[np.int16] | NDArray[np.int32]
 GAP = 0  # the id that lies between words, and at both ends; it is part of no pair
 END_CELLS = 4  # the gaps after the last word, as far as a reader may look ahead
 _LOW_BITS, _HIGH_BITS = 14, 7  # of an id
-_LONG, _HALF_BITS = (
-    255,
-    15,
-)  # from this size up, two cells tell it, each with so many bits
+_LONG = 255  # from this size up, two cells tell it
+_HALF_BITS = 15  # in each of those
 
 
 def cell_type(last_symbol: int) -> Any:
