@@ -27,6 +27,9 @@ class Reading:
     """Set only where rows must be asked for their language."""
     languages: Languages | None
     """Renames and picks the values of `language_column`."""
+    delimiter: str | None = None
+    quote: str | None = None
+    """Of CSV and TSV, where the source gives them."""
 
     @property
     def columns(self) -> list[str]:
@@ -87,6 +90,7 @@ class Shard:
     def identity(self) -> dict[str, Any]:
         """All that decides the text of this file's shards together, however it is cut."""
         reading = self.reading
+        dialect = {"delimiter": reading.delimiter, "quote": reading.quote}
         return {
             "url": self.file.url,
             "size": self.file.size,
@@ -97,6 +101,7 @@ class Shard:
             "skip_invalid": reading.skip_invalid,
             "languages": reading.languages and reading.languages.digest,
             "sample": self.sample,
+            **{key: value for key, value in dialect.items() if value is not None},
         }
 
     @property
