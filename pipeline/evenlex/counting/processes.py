@@ -41,16 +41,16 @@ class WorkerProcess:
         assert self._process.stdout
         try:
             _send(self._process.stdin, (self._settings, task))
-            result = None
-            while result is None:
-                done, result = pickle.load(self._process.stdout)
+            outcome = None
+            while outcome is None:
+                done, outcome = pickle.load(self._process.stdout)
                 advance(done)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise UserError(
                 f"A worker process ended with status {self._process.wait()}, most likely for lack "
                 "of memory. Lower `workers`. The same command resumes the run."
             ) from None
-        return result_of(result)
+        return result_of(outcome)
 
     def close(self) -> None:
         """Nothing needs to finish: all writes are atomic."""
@@ -60,7 +60,7 @@ class WorkerProcess:
 
 
 def _answer(task: Any, answers: IO[bytes]) -> None:
-    """Send `(bytes done, None)` now and then, and last `(bytes done, result or expected error)`."""
+    """Send `(bytes done, None)` now and then, and last `(bytes done, outcome)`."""
     unreported, due = 0, time.monotonic() + SECONDS_BETWEEN_REPORTS
 
     def advance(done: int) -> None:
@@ -70,8 +70,8 @@ def _answer(task: Any, answers: IO[bytes]) -> None:
             _send(answers, (unreported, None))
             unreported, due = 0, time.monotonic() + SECONDS_BETWEEN_REPORTS
 
-    result = outcome_of(task, advance)
-    _send(answers, (unreported, result))
+    outcome = outcome_of(task, advance)
+    _send(answers, (unreported, outcome))
 
 
 @own_process()

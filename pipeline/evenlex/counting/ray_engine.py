@@ -16,7 +16,7 @@ import evenlex
 from evenlex import progress, storage
 from evenlex.counting.engines import LEAST_TASK_MEMORY, MOST_TASK_MEMORY, T, Task, largest_first
 from evenlex.counting.machine import cores
-from evenlex.counting.outcomes import outcome_of, result_of
+from evenlex.counting.outcomes import failure, outcome_of, result_of
 from evenlex.errors import UserError
 
 ATTEMPTS = 4
@@ -53,13 +53,38 @@ def _cluster_address() -> str | None:
     return None
 
 
-def _execute(task: Task, shared_folder: str | None) -> Any:
+def _execute(task: Task, shared_folder: str | None) -> bytes:
     if shared_folder and not os.path.isdir(shared_folder):
-        return UserError(
+        error = UserError(
             f"The node {socket.gethostname()} cannot see {shared_folder}. On a cluster, set "
             "`output` or `counts` to a URL such as s3://..., or to a disk that all nodes share."
         )
+        return failure(error)
     return outcome_of(task, lambda _: None)
+
+
+def _worker_losses(ray: Any) -> tuple[type[Exception], ...]:
+    """The errors after which a task should run again."""
+    errors = ray.exceptions
+    return (
+        MemoryError,
+        errors.OutOfMemoryError,
+        errors.WorkerCrashedError,
+        errors.NodeDiedError,
+        errors.LocalRayletDiedError,
+        errors.ObjectLostError,
+    )
+
+
+def _report_loss(error: Exception, attempt: int) -> None:
+    """A note, or an error after the last attempt."""
+    if attempt == ATTEMPTS:
+        raise UserError(
+            f"A task lost its worker {ATTEMPTS} times ({type(error).__name__}), most likely by "
+            f"running out of memory. Give the nodes {progress.amount(MOST_TASK_MEMORY)} for "
+            "each CPU, or lower `workers`. The same command resumes the run."
+        ) from None
+    progress.note(f"A task lost its worker ({type(error).__name__}). Trying it again.")
 
 
 class RayEngine:
@@ -133,7 +158,10 @@ class RayEngine:
                         running[execute.remote(entry[0], self._shared_folder)] = entry
                     for reference in ray.wait(list(running), timeout=0.5)[0]:
                         task, attempt = running.pop(reference)
-                        if (result := self._result(reference, attempt)) is None:
+                        try:
+                            result = result_of(ray.get(reference))
+                        except _worker_losses(ray) as error:
+                            _report_loss(error, attempt)
                             waiting.appendleft((task, attempt + 1))
                         else:
                             advance(task.nbytes)
@@ -141,29 +169,6 @@ class RayEngine:
         finally:
             for reference in running:
                 ray.cancel(reference)
-
-    def _result(self, reference: Any, attempt: int) -> Any:
-        """What a task returned, or None if its worker was lost and it should run again."""
-        errors = self._ray.exceptions
-        try:
-            result = self._ray.get(reference)
-        except (
-            MemoryError,
-            errors.OutOfMemoryError,
-            errors.WorkerCrashedError,
-            errors.NodeDiedError,
-            errors.LocalRayletDiedError,
-            errors.ObjectLostError,
-        ) as error:
-            if attempt < ATTEMPTS:
-                progress.note(f"A task lost its worker ({type(error).__name__}). Trying it again.")
-                return None
-            raise UserError(
-                f"A task lost its worker {ATTEMPTS} times ({type(error).__name__}), most likely by "
-                f"running out of memory. Give the nodes {progress.amount(MOST_TASK_MEMORY)} for "
-                "each CPU, or lower `workers`. The same command resumes the run."
-            ) from None
-        return result_of(result)
 
     def close(self) -> None:
         if self._connected:
