@@ -14,10 +14,10 @@ from evenlex.config.tokenizer import TokenizerConfig
 from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.text.components import KINDS, checked, describe, members
+from evenlex.text.decoding import Spelling
 from evenlex.text.presets import DEFAULT_PRESET, PRESETS, Component
 
 MATCH_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
-_DROP_SEPARATORS = ("Whitespace", "WhitespaceSplit", "BertPreTokenizer", "CharDelimiterSplit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,12 @@ class TextRules:
         else:
             preset = PRESETS[config.preset or DEFAULT_PRESET]
             parts = {kind: checked(kind, part, kind) for kind, part in preset.items()}
-        inherited = _decoder_for(cls(**parts))
+        inherited = dict(parts)
         for kind in KINDS:
             if (given := getattr(config, kind)) != "inherit":
                 parts[kind] = None if given is None else checked(kind, given, f"tokenizer.{kind}")
-        needed = _decoder_for(cls(**parts))
-        if config.decoder == "inherit" and needed != inherited:
+        is_changed = config.decoder == "inherit" and parts != inherited
+        if is_changed and (needed := _decoder_for(parts)) != _decoder_for(inherited):
             parts["decoder"] = needed
         return cls(**parts, special_tokens=distinct_tokens(map(as_special, special_tokens)))
 
@@ -112,17 +112,8 @@ class TextRules:
         return checksum(text.encode())
 
 
-def _decoder_for(rules: TextRules) -> Component | None:
-    """What turns these words back into text. Without a decoder, spaces go between tokens."""
-    if rules.maps_bytes:
-        return checked("decoder", PRESETS["gpt2"]["decoder"], "decoder")
-    if marks := [part for part in rules.pre_tokenizers if part["type"] == "Metaspace"]:
-        return marks[-1]
-    drops_spaces = any(
-        part["type"] in _DROP_SEPARATORS or part.get("behavior") == "Removed"
-        for part in rules.pre_tokenizers
-    )
-    return None if drops_spaces else {"type": "Fuse"}
+def _decoder_for(parts: dict[str, Any]) -> Component | None:
+    return Spelling(parts.get("normalizer"), parts.get("pre_tokenizer")).decoder()
 
 
 def as_special(token: str | AddedToken) -> AddedToken:
