@@ -7,4 +7,4 @@ class File(NamedTuple):
     url: str
     size: int
     version: str
-    """Changes when the content does: an ETag, a modification time or a blob id."""
+    """Changes when the content does: an ETag, a blob id, or modification and change times."""

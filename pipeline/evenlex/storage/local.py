@@ -52,7 +52,8 @@ def describe(path: str) -> File | None:
 
 
 def _file(path: str, status: os.stat_result) -> File:
-    return File(path, status.st_size, str(status.st_mtime_ns))
+    # Archives and image layers set the modification time. Nobody can set the change time.
+    return File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
 
 
 def find(folder: str, wanted: Callable[[str, bool], bool]) -> list[File]:
