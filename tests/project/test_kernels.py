@@ -1,6 +1,7 @@
 """What `kernels/jit.py` promises, which rests on private parts of Numba."""
 
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 
 import evenlex
-from evenlex.cache import cache_folder
 from evenlex.kernels.words import count_characters
 
 SCRIPT = """
@@ -45,7 +45,77 @@ def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
     assert compiles() == (True, "lean\n", 0)
 
 
-def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path, monkeypatch):
+COUNT = """
+import os, sys
+import numpy as np
+from evenlex.kernels.words import count_characters
+
+def replace(*paths, replace=os.replace):
+    print("writing", flush=True)
+    sys.stdin.readline()
+    replace(*paths)
+
+if "--pause" in sys.argv:
+    os.replace = replace
+out = np.zeros(1, np.int64)
+count_characters(np.frombuffer("aé€".encode(), np.uint8).copy(), np.array([0, 6]), out)
+print(out[0], "compiled" if count_characters.stats.cache_misses else "loaded")
+"""
+
+
+def start(cache, *arguments, variables=(), **options):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    environment = os.environ | {"EVENLEX_CACHE": str(cache)} | dict(variables)
+    command = [sys.executable, "-c", COUNT, *arguments]
+    return subprocess.Popen(command, env=environment, text=True, **pipes, **options)
+
+
+def finish(process, note=""):
+    out, err = process.communicate(timeout=100)
+    assert process.returncode == 0 and note in err, err
+    return out.splitlines()[-1]
+
+
+def files(cache):
+    return [path for path in cache.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2],
+        pytest.param(lambda data: b"", marks=pytest.mark.slow),
+        pytest.param(lambda data: data[:900] + bytes(512) + data[1412:], marks=pytest.mark.slow),
+    ],
+    ids=["truncated", "empty", "zeroed"],
+)
+def test_a_damaged_cache_heals(tmp_path, damage):
+    assert finish(start(tmp_path)) == "3 compiled"
+    for file in files(tmp_path):
+        file.write_bytes(damage(file.read_bytes()))
+    assert finish(start(tmp_path)) == "3 compiled"
+    assert finish(start(tmp_path)) == "3 loaded"
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_up_leaves_nothing_in_the_cache(tmp_path):
+    full = start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
+    assert finish(full, note="set EVENLEX_CACHE") == "3 compiled"
+    assert not files(tmp_path)
+    assert [finish(start(tmp_path)) for _ in range(2)] == ["3 compiled", "3 loaded"]
+
+
+@pytest.mark.slow
+def test_a_cache_that_cannot_be_made_is_done_without(tmp_path):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("EVENLEX_CACHE", str(tmp_path / "file"))
-    assert os.access(cache_folder("unwritable"), os.W_OK)
+    assert finish(start(tmp_path / "file"), note="Not a directory") == "3 compiled"
+
+
+@pytest.mark.slow
+def test_different_processors_write_to_one_cache_at_once(tmp_path):
+    machines = [{}, {"NUMBA_CPU_NAME": "generic"}]
+    writers = [start(tmp_path, "--pause", variables=machine) for machine in machines]
+    assert [writer.stdout.readline() for writer in writers] == ["writing\n"] * 2
+    assert [finish(writer) for writer in writers] == ["3 compiled"] * 2
+    assert [finish(start(tmp_path, variables=machine)) for machine in machines] == ["3 loaded"] * 2
+    assert len({file.read_bytes() for file in files(tmp_path)}) == 2

@@ -4,16 +4,19 @@ Both turn reference counting off, so compiled code can neither allocate nor retu
 """
 
 import functools
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
 from evenlex import progress
-from evenlex.cache import cache_folder, sources_digest
+from evenlex.cache import cache_folder, read_entry, sources_digest, write_entry
+from evenlex.digests import digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,7 +38,7 @@ def helper(function: F) -> F:
 @functools.cache
 def _sources_digest() -> str:
     """Numba watches only a function's own file, but kernels inline helpers from other files."""
-    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}"
+    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK} {sys.implementation.cache_tag}"
     return sources_digest(settings, Path(__file__).parent.rglob("*.py"))
 
 
@@ -44,31 +47,40 @@ def _announce_compilation() -> None:
     progress.note("Compiling kernels, as this is their first use here. Later runs skip this.")
 
 
-class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
-    """Finds compiled code by the sources' content, wherever the package is installed."""
-
-    def get_cache_path(self) -> str:
-        return str(cache_folder(f"kernels-{_sources_digest()}"))
-
-    def get_source_stamp(self) -> str:
-        return _sources_digest()
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, file)
+@functools.cache
+def _announce_unsaved(reason: str | None) -> None:
+    progress.note(
+        f"Cannot keep compiled kernels in {cache_folder('')}: {reason}. The next run compiles "
+        "them again, unless you mend that or set EVENLEX_CACHE to another folder."
+    )
 
 
-class _Store(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    """A file for each function, signature and processor.
 
+    Numba's own cache has no checksums, and numbers its files in an index. Two machines that write
+    at once can take the same number, and one then loads code for the other's processor.
+    """
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _Store
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        variant = digest([repr(signature), codegen.magic_tuple()])
+        return cache_folder(f"kernels-{_sources_digest()}") / f"{self._name}-{variant}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first imports all that Numba can compile, which loading does not need.
-        rtsys.initialize(context)
-        loaded = self._load_overload(signature, context)
-        if loaded is None:
-            _announce_compilation()
-        return loaded
+        if entry := read_entry(self._path(signature, context.codegen())):
+            saved_signature, reduced = pickle.loads(entry)
+            if saved_signature == signature:  # two types may have one repr
+                # Loading needs this, but not all that Numba imports in order to compile.
+                rtsys.initialize(context)
+                return compiler.CompileResult._rebuild(context, *reduced)
+        _announce_compilation()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        assert not compiled.library.has_dynamic_globals, "the code holds this process's addresses"
+        entry = serialize.dumps((signature, compiled._reduce()))
+        if error := write_entry(self._path(signature, compiled.codegen), entry):
+            _announce_unsaved(error.strerror)

@@ -1,19 +1,17 @@
 """A disk cache for tables that take up to a second to derive."""
 
-import contextlib
 import functools
-import os
 import pickle
-import tempfile
+import sys
 import threading
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import tokenizers
 
-from evenlex.cache import cache_folder, sources_digest
+from evenlex.cache import cache_folder, read_entry, sources_digest, write_entry
 from evenlex.digests import checksum
 
 Key = TypeVar("Key")
@@ -30,14 +28,11 @@ def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
         name = checksum(f"{derive.__name__} {key!r}".encode())[:32]
         path = cache_folder(f"text-{_sources_digest()}") / name
         with _lock:  # threads that start together derive it once
-            with contextlib.suppress(OSError, zlib.error):  # absent or damaged
-                found: Value = pickle.loads(zlib.decompress(path.read_bytes()))
+            if entry := read_entry(path):
+                found: Value = pickle.loads(entry)
                 return found
             value = derive(key)
-            with contextlib.suppress(OSError):  # the next run derives it again
-                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                    file.write(zlib.compress(pickle.dumps(value), 1))
-                os.replace(file.name, path)
+            write_entry(path, pickle.dumps(value))
             return value
 
     return lookup
@@ -47,4 +42,6 @@ def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
 def _sources_digest() -> str:
     here = Path(__file__).parent
     files = [*here.glob("*.py"), *here.parent.glob("kernels/text/*.py")]
-    return sources_digest(tokenizers.__version__, files)
+    return sources_digest(
+        f"{tokenizers.__version__} {np.__version__} {sys.version_info[:2]}", files
+    )
