@@ -1,30 +1,40 @@
 """Counting tasks: runs of a feed's shards, counted into pieces. Engines only schedule them."""
 
+import math
 import re
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 
 from evenlex import storage
+from evenlex.counting.budget import INTERPRETER_BYTES, LEAST_ROOM
 from evenlex.counting.engines import Effort
 from evenlex.counting.pieces import FINAL, PARTIAL, Piece, Tally, sizes, write_piece
 from evenlex.counting.records import read_record, write_record
 from evenlex.counting.tables import Table, commit
 from evenlex.counting.words import ReadyCounter
 from evenlex.digests import digest
-from evenlex.progress import Advance
+from evenlex.kernels.arrays import string_buffers
+from evenlex.progress import Advance, amount
 from evenlex.sources.languages import check_language_count
 from evenlex.sources.read import read_shard, text_bytes
 from evenlex.sources.shard import Shard
-from evenlex.text.counter import WordCounter
+from evenlex.text.counter import WordCounter, is_fast
 from evenlex.text.rules import TextRules
 
 LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
 # As measured on one core. Only their rough proportions matter.
 PER_BYTE, PER_SHARD, PER_TASK = Effort(5e-9, 3e-10), Effort(1e-4, 8e-5), Effort(1e-3, 5e-4)
+# Peak memory for each byte of a document in which each byte is a word: by kernels, by `tokenizers`.
+SPLITTING_COST, SLOW_SPLITTING_COST = 32, 500
+
+_long_document = threading.Lock()
 
 
 @dataclass
@@ -47,6 +57,7 @@ class CountTask:
     rules: TextRules
     counter_bytes: int  # counters are written out when they grow beyond this
     hold: bool  # whether to return a finished table's words too, which spares reading them back
+    budget: int | None = None  # `trainer.memory`, if the task runs within it
 
     @cached_property
     def nbytes(self) -> int:
@@ -94,7 +105,8 @@ class CountTask:
                     assert counts is not None  # a feed's shards are of one kind
                     counter.add(documents, counts)
                 else:
-                    counter.add(documents)
+                    with self._turn(documents, shard):
+                        counter.add(documents)
                 held += counter.nbytes
                 nbytes = text_bytes(documents)
                 read[language].update(rows=len(documents), bytes=nbytes, skipped_rows=skipped)
@@ -103,6 +115,22 @@ class CountTask:
                     held = 0
                     yield _drained(counters), False
         yield _drained(counters), True
+
+    def _turn(self, documents: pa.Array, shard: Shard) -> AbstractContextManager[object]:
+        """Under a budget, long documents are split one at a time, and longer ones are refused."""
+        if not self.budget:
+            return nullcontext()
+        longest = int(np.diff(string_buffers(documents)[1]).max(initial=0))
+        cost = SPLITTING_COST if is_fast(self.rules) else SLOW_SPLITTING_COST
+        limit = max(self.budget - INTERPRETER_BYTES, LEAST_ROOM) // cost
+        if longest > limit:
+            needed = math.ceil((INTERPRETER_BYTES + cost * longest) / 10**6)
+            raise shard.error(
+                f"a document is {amount(longest)} long, and under trainer.memory="
+                f"{amount(self.budget)} the limit is {amount(limit)}. Split it, or set "
+                f"trainer.memory={needed}MB."
+            )
+        return _long_document if cost * longest > 4 * self.counter_bytes else nullcontext()
 
 
 def _drained(counters: dict[str, WordCounter | ReadyCounter]) -> dict[str, pa.Table]:

@@ -1,7 +1,8 @@
 """Tokenize text, in memory or from a source, and keep only the counts."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +10,17 @@ import pyarrow as pa
 from evenlex import progress
 from evenlex.counting.engines import in_threads
 from evenlex.encoding.encoder import Encoder
+from evenlex.encoding.rows import longest, row_of
 from evenlex.evaluate.metrics import CostUnit, Evaluation, Tally, Usage, evaluation
-from evenlex.kernels.arrays import int64s, string_buffers
+from evenlex.kernels.arrays import Bytes, Int64s, int64s, string_buffers, strings
 from evenlex.sources.plan import Shard
 from evenlex.sources.read import read_shard, text_bytes
 from evenlex.trainers.options import Tables
 
 Tallies = dict[str, Tally]  # by language
 
-WORDS_AT_ONCE = 1 << 20
+BYTES_AT_ONCE = 1 << 22
+LONGEST_WORD = 1 << 20  # encoding takes about 35 bytes for each byte of the longest word
 
 
 def tally(encoder: Encoder, lines: pa.Array) -> Tally:
@@ -61,19 +64,29 @@ def tally_shards(encoders: list[Encoder], shards: list[Shard], workers: int) -> 
 
 
 def table_usage(encoder: Encoder, tables: Tables) -> dict[str, Usage]:
-    """The tokens of the text that word tables were counted from."""
+    """The tokens of the text that word tables were counted from, with huge words in parts."""
 
-    def usage(table: pa.Table) -> Usage:
-        ids, offsets = encoder.encode_words(table["word"])
-        return Usage.of(ids, int64s(table["count"]).repeat(np.diff(offsets)))
+    def usages(table: pa.Table) -> Iterator[Usage]:
+        data, offsets = string_buffers(table["word"])
+        counts = int64s(table["count"])
+        if longest(offsets) > LONGEST_WORD:
+            parts = np.union1d(offsets, list(_cuts(data, offsets)))
+            offsets, counts = parts, counts[row_of(offsets, parts[:-1])]
+        firsts = offsets.searchsorted(np.arange(offsets[0], offsets[-1], BYTES_AT_ONCE))
+        for first, stop in pairwise(sorted({*firsts.tolist(), len(counts)})):
+            ids, bounds = encoder.encode_words(strings(data, offsets[first : stop + 1]))
+            yield Usage.of(ids, counts[first:stop].repeat(np.diff(bounds)))
 
-    return {
-        language: Usage.total(
-            usage(table.slice(start, WORDS_AT_ONCE))
-            for start in range(0, len(table), WORDS_AT_ONCE)
-        )
-        for language, table in tables.items()
-    }
+    return {language: Usage.total(usages(table)) for language, table in tables.items()}
+
+
+def _cuts(data: Bytes, offsets: Int64s) -> Iterator[int]:
+    """Starts of characters, which part every word that is longer than LONGEST_WORD."""
+    for word in np.flatnonzero(np.diff(offsets) > LONGEST_WORD):
+        for cut in range(offsets[word] + LONGEST_WORD, offsets[word + 1], LONGEST_WORD):
+            while data[cut] & 0xC0 == 0x80:
+                cut -= 1
+            yield cut
 
 
 def summarize(
