@@ -1,11 +1,15 @@
-"""Sparing the time that the garbage collector and the allocator would take."""
+"""Settings of a whole process. Lasting ones are for the command line and its workers alone."""
 
 import gc
+import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+POLARS_ALLOCATOR = "_RJEM_MALLOC_CONF"
+
+_is_own = False
 
 
 @contextmanager
@@ -22,6 +26,26 @@ def few_collections() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
+@contextmanager
+def restoring_variable(name: str) -> Iterator[None]:
+    """Afterwards the environment variable is as it was before."""
+    before = os.environ.get(name)
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = before
+
+
+@contextmanager
+def library_call() -> Iterator[None]:
+    """Around what other programs call. polars sets a variable that only its own import reads."""
+    with few_collections(), nullcontext() if _is_own else restoring_variable(POLARS_ALLOCATOR):
+        yield
+
+
 def reuse_freed_memory() -> None:
     """glibc would give each batch's memory back to the system, and then fault it in again.
 
@@ -30,10 +54,29 @@ def reuse_freed_memory() -> None:
     bytes(31 << 20)
 
 
+def is_own_process() -> bool:
+    """Whether this process runs evenlex alone, as against a program that calls it."""
+    return _is_own
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback if a connection closes under a request, which storage repeats."""
+    is_reset = record.exc_info and isinstance(record.exc_info[1], ConnectionResetError)
+    return not (is_reset and "ClientRequest.write_bytes" in record.getMessage())
+
+
+def claim_process() -> None:
+    """Declare that this process runs evenlex alone, and tune it."""
+    global _is_own
+    _is_own = True
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a core, to spin
+    logging.getLogger("asyncio").addFilter(_is_news)
+
+
 @contextmanager
 def own_process() -> Iterator[None]:
-    """Settings for a whole process, which the library leaves alone when others call it."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a core, to spin
+    """For the main function of such a process."""
+    claim_process()
     with few_collections():
         try:
             yield

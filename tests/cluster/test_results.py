@@ -27,7 +27,7 @@ found = {id(task): result for task, result in engine.run("Echoing", tasks)}
 array, tables, *rest = (found[id(task)] for task in tasks)
 engine.close()
 
-neighbour = "import numpy, ray; ray.init(); held = [ray.put(numpy.ones(25_000)) for _ in range(300)]"
+neighbour = "import numpy, ray; ray.init(); x = [ray.put(numpy.ones(25_000)) for _ in range(300)]"
 subprocess.run([sys.executable, "-c", neighbour], check=True)
 assert np.array_equal(array, numbers), "the array was overwritten"
 assert np.array_equal(tables["nested"][0]["count"], numbers), "the table was overwritten"

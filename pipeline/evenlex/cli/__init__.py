@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 
 import typer
 
+from evenlex.counting.machine import explaining_memory_errors
 from evenlex.errors import UserError
 from evenlex.interpreter import own_process
 
@@ -27,7 +28,8 @@ def application() -> typer.Typer:
 @own_process()
 def main() -> None:
     try:
-        application()(prog_name="evenlex")
+        with explaining_memory_errors():
+            application()(prog_name="evenlex")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

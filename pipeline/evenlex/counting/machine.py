@@ -2,21 +2,21 @@
 
 import math
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evenlex.counting import cgroups
+from evenlex.errors import UserError
+from evenlex.interpreter import POLARS_ALLOCATOR, is_own_process
 
 
-def _cgroup(name: str) -> list[int]:
-    """A container's limit, as numbers; empty where there is none."""
-    try:
-        return [int(field) for field in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+class OutOfMemory(UserError, MemoryError):
+    """The system refused memory."""
 
 
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = _cgroup("cpu.max")
-    return min(allowed or 1, math.ceil(quota[0] / quota[1])) if quota else allowed or 1
+    return min([allowed or 1, *map(math.ceil, cgroups.cpu_limits())])
 
 
 def free_memory() -> int:
@@ -24,23 +24,41 @@ def free_memory() -> int:
     import psutil
 
     reach: int = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    return min([reach, *_cgroup("memory.max")])
+    return min([reach, *cgroups.memory_limits()])
+
+
+@contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except OutOfMemory:
+        raise
+    except MemoryError as error:
+        raise OutOfMemory(
+            "Out of memory. Lower `workers` or, to train from a config, set `trainer.memory` to "
+            "less than this process may use. Stored counts are kept, and will be reused."
+        ) from error
 
 
 def configure_libraries(threads: int) -> None:
     """Left alone, Arrow and polars keep what they free, and the next stage cannot use it.
 
-    polars reads its settings when it is imported, which only a reduce does.
+    polars reads its settings when it is imported, so this must come first. A program that calls
+    evenlex keeps its own settings.
     """
+    if not is_own_process():
+        return
     import pyarrow as pa
 
     pa.set_memory_pool(pa.system_memory_pool())
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
+    os.environ.setdefault(POLARS_ALLOCATOR, "dirty_decay_ms:0,muzzy_decay_ms:0")
     os.environ["POLARS_MAX_THREADS"] = str(min(threads, cores()))
 
 
 def release_memory() -> None:
-    """Hand freed memory back to the system. For this pool, that is glibc's `malloc_trim`."""
+    """Hand freed memory back to the system. For the system's pool, that is `malloc_trim`."""
     import pyarrow as pa
 
+    if not is_own_process():
+        pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()

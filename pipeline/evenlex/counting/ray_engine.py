@@ -1,12 +1,12 @@
 """The engine that runs tasks on a Ray cluster: the one there is, or else one of its own."""
 
-import logging
 import os
 import socket
+import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from urllib.parse import urlsplit
 import evenlex
 from evenlex import progress, storage
 from evenlex.counting.engines import LEAST_TASK_MEMORY, MOST_TASK_MEMORY, T, Task, largest_first
-from evenlex.counting.machine import cores
+from evenlex.counting.machine import cores, free_memory
 from evenlex.counting.outcomes import failure, outcome_of, result_of
+from evenlex.counting.ray_connection import connection
 from evenlex.errors import UserError
+from evenlex.interpreter import claim_process
 
 ATTEMPTS = 4
 CONNECT_SECONDS = 5
@@ -43,7 +45,7 @@ def check_reachable(address: str) -> None:
 
 
 def _cluster_address() -> str | None:
-    """RAY_ADDRESS, or the note that `ray start` leaves. Read before Ray is imported."""
+    """RAY_ADDRESS, or the note that `ray start` leaves."""
     if address := os.environ.get("RAY_ADDRESS"):
         return None if address == "local" else address
     note = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir(), "ray/ray_current_cluster")
@@ -60,6 +62,7 @@ def _execute(task: Task, shared_folder: str | None) -> bytes:
             "`output` or `counts` to a URL such as s3://..., or to a disk that all nodes share."
         )
         return failure(error)
+    claim_process()
     return outcome_of(task, lambda _: None)
 
 
@@ -93,23 +96,23 @@ class RayEngine:
     def __init__(self, workers: int | None, counts: str) -> None:
         self._limit = workers
         self._shared_folder = counts if storage.is_local(counts) else None
-        self._connected = False
+        self._connection = ExitStack()
+        self._is_private = False
+        self._task_options: dict[str, Any] = {}
 
     @cached_property
     def _ray(self) -> Any:
-        address = _cluster_address()
-        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-        if address is None:
-            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only
-            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        import ray
-
-        if not ray.is_initialized():
+        ray = sys.modules.get("ray")
+        if ray and ray.is_initialized():
+            # Tasks tune their workers. Ray shares none between different runtime environments.
+            self._task_options = {"runtime_env": {"env_vars": {"EVENLEX_WORKER": "1"}}}
+        else:
+            address = _cluster_address()
+            self._is_private = address is None
             try:
-                ray.init(logging_level=logging.ERROR, log_to_driver=False, **self._options(address))
+                ray = self._connection.enter_context(connection(self._options(address)))
             except ConnectionError as error:
                 raise UserError(f"Cannot join the Ray cluster at {address}: {error}") from None
-            self._connected = True
         if self._shared_folder:
             os.makedirs(self._shared_folder, exist_ok=True)
         return ray
@@ -140,13 +143,16 @@ class RayEngine:
 
     @cached_property
     def task_memory(self) -> int:
-        each = int(self._ray.cluster_resources().get("memory", 0)) // max(self._cpus(), 1)
+        total = int(self._ray.cluster_resources().get("memory", 0))
+        if self._is_private:  # Ray does not see the limit of a nested cgroup
+            total = min(total, free_memory())
+        each = total // max(self._cpus(), 1)
         return max(LEAST_TASK_MEMORY, min(each, MOST_TASK_MEMORY))
 
     def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
         ray = self._ray
         # Retries are made here: Ray's own would repeat a task that runs out of memory for ever.
-        execute = ray.remote(num_cpus=1, max_retries=0)(_execute)
+        execute = ray.remote(num_cpus=1, max_retries=0, **self._task_options)(_execute)
         window = self._limit or 2 * self.workers + 256  # waiting tasks make an autoscaler add nodes
         waiting = deque((task, 1) for task in largest_first(tasks))
         running: dict[Any, tuple[T, int]] = {}
@@ -171,5 +177,4 @@ class RayEngine:
                 ray.cancel(reference)
 
     def close(self) -> None:
-        if self._connected:
-            self._ray.shutdown()
+        self._connection.close()

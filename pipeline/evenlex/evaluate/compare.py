@@ -12,12 +12,13 @@ from tokenizers import Tokenizer
 from evenlex import progress, storage
 from evenlex.config.load import validated
 from evenlex.config.source import Source
-from evenlex.counting.machine import cores
+from evenlex.counting.machine import cores, explaining_memory_errors
 from evenlex.encoding.encoder import Encoder
 from evenlex.errors import UserError
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
 from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
+from evenlex.interpreter import library_call
 from evenlex.outputs import load_tokenizer
 from evenlex.sources.languages import check_rows_included
 from evenlex.sources.parallel import NotParallel, read_parallel
@@ -39,6 +40,8 @@ class Comparison:
     warnings: list[str]
 
 
+@explaining_memory_errors()
+@library_call()
 def compare(
     models: Name | Iterable[Name] | Mapping[str, Name | Tokenizer],
     text: Any,

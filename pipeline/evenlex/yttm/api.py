@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from evenlex.encoding.rows import Rows, map_blocks
 from evenlex.errors import UserError
-from evenlex.interpreter import few_collections
+from evenlex.interpreter import library_call
 from evenlex.kernels.arrays import strings
 from evenlex.kernels.columns import offsets_of, string_column
 from evenlex.yttm.blocks import BlockDecoder, BlockEncoder
@@ -37,7 +37,7 @@ class BPE:
         self._model = Model(os.fspath(model))
 
     @staticmethod
-    @few_collections()
+    @library_call()
     def train(
         data: Location,
         model: Location,
@@ -81,7 +81,7 @@ class BPE:
                 return cast(list[list[Any]], short)
         return self._encode_in_bulk(texts, options)
 
-    @few_collections()
+    @library_call()
     def _encode_in_bulk(self, texts: list[str], options: Options) -> list[list[Any]]:
         encoder = self._encoder
 

@@ -1,0 +1,55 @@
+"""The limits that Linux's control groups, v1 or v2, put on this process.
+
+Those of its own group and of every group above it apply. Slurm and systemd nest groups, while
+loky and Ray read only the topmost.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+PROCESS = Path("/proc/self")
+
+
+def cpu_limits() -> Iterator[float]:
+    """In cores."""
+    for group in _groups("cpu"):
+        match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period]:
+                yield quota / period
+
+
+def memory_limits() -> Iterator[int]:
+    """In bytes. Above `memory.high` a process is not killed, but all but stopped."""
+    for group in _groups("memory"):
+        yield from _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and of those above it, as far as they are mounted."""
+    paths = {}  # by controller; v2 names none
+    for line in _text(PROCESS / "cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        paths |= dict.fromkeys(controllers.split(","), PurePosixPath(path))
+    for line in _text(PROCESS / "mountinfo").splitlines():
+        _, _, _, root, mount_point, *_, kind, _, options = line.split(" ")
+        if kind == "cgroup2":
+            own = paths.get("")
+        elif kind == "cgroup" and controller in options.split(","):
+            own = paths.get(controller)
+        else:
+            continue
+        if own and own.is_relative_to(root):
+            below = own.relative_to(root)
+            yield from (Path(mount_point, group) for group in (below, *below.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """Those in the files that exist, less the `max` or `-1` that stands for no limit."""
+    return [int(word) for name in names for word in _text(group / name).split() if word.isdigit()]
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(errors="surrogateescape")
+    except OSError:
+        return ""

@@ -1,0 +1,63 @@
+"""Connecting to Ray, or starting it, and afterwards undoing what that changed in this process."""
+
+import faulthandler
+import logging
+import os
+import random
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from evenlex.interpreter import restoring_variable
+
+LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # if 0, on Linux too
+UV_RUN = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"  # unless 0, `uv run` makes Ray upload the current folder
+# Ray reads these variables into constants when imported, which the caller may have done already.
+CONSTANTS = {LOOPBACK_ONLY: "ENABLE_RAY_CLUSTER", UV_RUN: UV_RUN}
+
+
+@contextmanager
+def connection(options: dict[str, Any]) -> Iterator[Any]:
+    """The `ray` module, after `ray.init(**options)`. Variables that the user has set prevail."""
+    switches = [UV_RUN]
+    if options["address"] == "local":
+        switches += [LOOPBACK_ONLY, "RAY_USAGE_STATS_ENABLED"]
+    with ExitStack() as undo:
+        undo.callback(setattr, sys, "excepthook", sys.excepthook)
+        import ray
+        from ray._private import ray_constants
+
+        _restore_later(undo)
+        for name in switches:
+            undo.enter_context(restoring_variable(name))
+            os.environ.setdefault(name, "0")
+            if name in CONSTANTS and os.environ[name] == "0":
+                constant = CONSTANTS[name]
+                undo.callback(setattr, ray_constants, constant, getattr(ray_constants, constant))
+                setattr(ray_constants, constant, False)
+        undo.callback(ray.shutdown)
+        state = random.getstate()  # Ray draws its ports from the generator that callers seed
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+        random.setstate(state)
+        yield ray
+
+
+def _restore_later(undo: ExitStack) -> None:
+    """All that `ray.init` sets and `ray.shutdown` leaves."""
+    import resource
+
+    undo.enter_context(restoring_variable("PYTHONBREAKPOINT"))
+    open_files = resource.RLIMIT_NOFILE
+    undo.callback(resource.setrlimit, open_files, resource.getrlimit(open_files))
+    if not faulthandler.is_enabled():
+        undo.callback(faulthandler.disable)
+    on_termination = signal.getsignal(signal.SIGTERM)
+    if on_termination is not None and threading.current_thread() is threading.main_thread():
+        undo.callback(signal.signal, signal.SIGTERM, on_termination)
+    logger = logging.getLogger("ray")
+    undo.callback(logger.setLevel, logger.level)
+    for handler in logger.handlers:
+        undo.callback(handler.setFormatter, handler.formatter)
