@@ -19,7 +19,7 @@ from evenlex.counting.parallel import Lines, parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
 from evenlex.interpreter import few_collections
-from evenlex.outputs.finished import Run
+from evenlex.outputs.finished import MERGES, METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, publish
 from evenlex.text.pretrained import TOKENIZER
@@ -34,7 +34,7 @@ def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = F
     """Run a config, given as a path, a URL or a dict, with overrides such as `workers=4`.
 
     The same call resumes a run that was stopped, and returns at once if the run is finished.
-    A different finished run in the output is replaced only with `overwrite`.
+    A different run in the output, or another tokenizer's files, are replaced only with `overwrite`.
     """
     config = load_config(config, overrides)
     with progress.using(progress_style(config.trainer)):
@@ -62,7 +62,13 @@ def _train(config: Config, overwrite: bool) -> Run:
         _refuse_empty(corpus.empty_languages)
         dev, test = parallel_text(config, corpus.known_languages)
         identity = run_id(config, rules, corpus, [dev, test])
-        if not overwrite and (run := check_output(output, identity)):
+        is_written = {
+            MERGES: isinstance(config.trainer, MergeConfig),
+            METRICS: dev or test,
+            REPORT: test,
+        }
+        optional = [name for name, written in is_written.items() if written]
+        if not overwrite and (run := check_output(output, identity, optional)):
             progress.note("This run is already finished.")
             return run
         warnings = _warn(_preflight(dev, test))

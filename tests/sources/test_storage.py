@@ -1,6 +1,4 @@
-import asyncio
 import errno
-import gc
 import os
 import pickle
 import threading
@@ -218,17 +216,3 @@ def test_patience_that_is_no_number(monkeypatch):
     monkeypatch.setenv("EVENLEX_STORE_PATIENCE", "5m")
     with pytest.raises(UserError, match="number of seconds"):
         storage.attempt("memory://a", "read", fail)
-
-
-@pytest.mark.parametrize(("error", "logged"), [(ConnectionResetError, 0), (KeyError, 1)])
-def test_a_request_that_loses_its_connection_logs_no_traceback(error, logged, caplog):
-    class ClientRequest:
-        async def write_bytes(self):
-            raise error
-
-    async def abandon():
-        await asyncio.wait([asyncio.create_task(ClientRequest().write_bytes())])
-
-    asyncio.run(abandon())
-    gc.collect()
-    assert caplog.text.count("never retrieved") == logged

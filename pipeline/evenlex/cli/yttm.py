@@ -68,17 +68,18 @@ def encode(
 
 def decode(
     model: ModelName,
-    ignore_ids: Annotated[str, Option("--ignore_ids", help="Ids to leave out, like 2,3.")] = "",
+    ignore_ids: Annotated[
+        list[str] | None, Option("--ignore_ids", help="Ids to leave out, like 2,3.")
+    ] = None,
     n_threads: Threads = -1,
     stream: Stream = False,
 ) -> None:
     """Decode the lines of ids on standard input."""
+    listed = ",".join(filter(None, ignore_ids or ()))
     try:
-        ignored = [int(part) for part in ignore_ids.split(",")] if ignore_ids else []
+        ignored = [int(part) for part in listed.split(",")] if listed else []
     except ValueError:
-        raise UserError(
-            f"--ignore_ids is {ignore_ids!r}. Give ids with commas, like 2,3."
-        ) from None
+        raise UserError(f"--ignore_ids is {listed!r}. Give ids with commas, like 2,3.") from None
     from evenlex.yttm import commands
     from evenlex.yttm.model import Model, threads
 

@@ -12,6 +12,7 @@ from evenlex import storage
 from evenlex.counting.records import check_format
 from evenlex.digests import checksum
 from evenlex.errors import UserError
+from evenlex.outputs.replacing import OLD
 from evenlex.text.pretrained import TOKENIZER, read_tokenizer
 
 if TYPE_CHECKING:
@@ -73,15 +74,13 @@ def read_manifest(url: str) -> dict[str, Any] | None:
 
 
 def intact_files(url: str, manifest: dict[str, Any]) -> dict[str, bytes]:
-    """Those of a manifest's files that are there and unchanged."""
+    """Those of a manifest's files that are unchanged: in place, or kept while it is replaced."""
     files = {}
     for name, expected in manifest["checksums"].items():
-        try:
-            data = storage.read_bytes(storage.join(url, name))
-        except FileNotFoundError:
-            continue
-        if checksum(data) == expected:
-            files[name] = data
+        for place in (storage.join(url, name), storage.join(url, OLD, expected)):
+            if (data := storage.read_if_there(place)) is not None and checksum(data) == expected:
+                files[name] = data
+                break
     return files
 
 
@@ -108,12 +107,12 @@ def open_run(url: str | os.PathLike[str]) -> Run:
 def load_tokenizer(name: str | os.PathLike[str]) -> Tokenizer:
     """The tokenizer of a run, whose files are checked; or of a folder, file, URL or Hub name."""
     name = os.fspath(name)
-    if not name.endswith(".json") and _is_run(name):
+    if not name.endswith(".json") and is_run(name):
         return open_run(name).tokenizer
     return read_tokenizer(name)
 
 
-def _is_run(url: str) -> bool:
+def is_run(url: str) -> bool:
     try:
         return b'"checksums"' in storage.read_bytes(storage.join(url, MANIFEST))
     except FileNotFoundError:

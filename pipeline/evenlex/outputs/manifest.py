@@ -11,7 +11,7 @@ from evenlex import __version__, storage
 from evenlex.config.run import Config
 from evenlex.counting.corpus import Corpus
 from evenlex.counting.records import FORMAT
-from evenlex.digests import checksum, digest
+from evenlex.digests import digest
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Model
 from evenlex.trainers.start import start_of
@@ -39,15 +39,15 @@ def run_id(
     """Equal for runs that give the same files. `texts` are the dev and test lines."""
     settings = config.model_dump(mode="json", exclude=_NO_EFFECT)
     tables = sorted((feed.name, config.corpus[feed.source].weight) for feed in corpus.feeds)
-    lines = [
-        {name: checksum("\0".join(column.to_pylist()).encode()) for name, column in text.items()}
-        for text in texts
-    ]
+    lines = [{name: digest(column.to_pylist()) for name, column in text.items()} for text in texts]
     start = start_of(config.trainer, rules)
     given = vars(start) | {"base": start.base and vars(start.base)}
     is_fixed = bool(getattr(config.trainer, "fixed_vocab", None))
     components = [rules.normalizer, rules.pre_tokenizer, rules.post_processor, rules.decoder]
-    return digest([__version__, settings, tables, lines, given, is_fixed, components])
+    added = [token.__getstate__() for token in rules.special_tokens]
+    reported = config.evaluate and config.tokenizer.model_dump(mode="json", exclude={"like"})
+    parts = [settings, tables, lines, given, is_fixed, components, added, reported]
+    return digest([__version__, *parts])
 
 
 def _without_secrets(value: Any) -> Any:

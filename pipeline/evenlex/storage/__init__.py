@@ -35,6 +35,7 @@ __all__ = [
     "open_file",
     "pin",
     "read_bytes",
+    "read_if_there",
     "redact",
     "remove",
     "settings",
@@ -51,6 +52,12 @@ def read_bytes(url: str) -> bytes:
     """A whole file. Raises `Missing`, which is a `FileNotFoundError` too."""
     read = local.read if is_local(url) else remote.read
     return attempt(url, "read", lambda: read(absolute(url)))
+
+
+def read_if_there(url: str) -> bytes | None:
+    with suppress(Missing):
+        return read_bytes(url)
+    return None
 
 
 def write_bytes(url: str, data: bytes | memoryview, exclusive: bool = False) -> None:

@@ -83,7 +83,7 @@ def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False
                 ) from None
             if pause == 1.0:
                 progress.note(f"Waiting for {redact(url)}: {_reason(error, url)}")
-            time.sleep(pause * random.uniform(0.5, 1.0))
+            time.sleep(pause * random.SystemRandom().uniform(0.5, 1.0))
             pause = min(2 * pause, 8.0)
         else:
             _answered.add(store)

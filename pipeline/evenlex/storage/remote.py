@@ -1,7 +1,6 @@
 """Object stores and the Hub, through fsspec."""
 
 import io
-import logging
 import re
 import sys
 from collections.abc import Callable
@@ -17,17 +16,11 @@ MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes f
 
 _SHARED = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "hf")
 _EXTRAS = {"s3fs": "s3", "gcsfs": "gcs", "adlfs": "azure"}
-_VERSION_KEYS = ("ETag", "generation", "etag", "blob_id", "xet_hash", "mtime", "created")
+_VERSION_KEYS = (
+    *("ETag", "generation", "etag", "blob_id", "xet_hash"),
+    *("mtime", "created", "Last-Modified"),
+)
 _HUB_URL = re.compile(r"hf://(?:(dataset|space|model)s/)?([^/@]+/[^/@]+)(?:@([^/]+))?(/.*)?")
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """aiohttp logs a traceback if a connection closes under a request, which `attempt` repeats."""
-    is_reset = record.exc_info and isinstance(record.exc_info[1], ConnectionResetError)
-    return not (is_reset and "ClientRequest.write_bytes" in record.getMessage())
-
-
-logging.getLogger("asyncio").addFilter(_is_news)
 
 
 def _locate(url: str) -> tuple[Any, str]:

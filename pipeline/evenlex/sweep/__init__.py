@@ -13,6 +13,8 @@ from evenlex.sweep.recipes import recipes
 if TYPE_CHECKING:
     from evenlex.evaluate.metrics import Evaluation
 
+FIGURES, PAGE = "sweep.json", "sweep.html"
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -32,10 +34,14 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
     Each is an ordinary run in a folder of the config's output, so finished ones are skipped.
     """
     output, configs = recipes(config, choices)  # all are checked before any work, or heavy import
+    from evenlex.outputs.folders import refuse_files
+    from evenlex.outputs.replacing import replace_files
     from evenlex.report.baseline import sharing_baselines
     from evenlex.report.page import Page
     from evenlex.run import train
 
+    if not overwrite:
+        refuse_files(output, _foreign_files(output))
     metrics: dict[str, Evaluation] = {}
     runs, warned = {}, defaultdict(list)
     with sharing_baselines():
@@ -51,11 +57,26 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
         warning if len(names) == len(configs) else f"With {'; '.join(names)}: {warning}"
         for warning, names in warned.items()
     ]
-    report = storage.join(output, "sweep.html")
     figures = json.dumps(results, indent=1, ensure_ascii=False).encode()
-    storage.write_bytes(storage.join(output, "sweep.json"), figures)
-    storage.write_bytes(report, Page(f"A sweep of {len(runs)} runs", results, warnings).html())
-    return Sweep(results, runs, report)
+    page = Page(f"A sweep of {len(runs)} runs", results, warnings).html()
+    replace_files(output, {FIGURES: figures, PAGE: page})
+    return Sweep(results, runs, storage.join(output, PAGE))
+
+
+def _foreign_files(output: str) -> list[str]:
+    """An earlier sweep's files only sum up runs, which stay, so they are replaced unasked."""
+    from evenlex.outputs.folders import is_report
+
+    is_own = {FIGURES: _are_figures, PAGE: is_report}
+    found = {name: storage.read_if_there(storage.join(output, name)) for name in is_own}
+    return [name for name, data in found.items() if data is not None and not is_own[name](data)]
+
+
+def _are_figures(data: bytes) -> bool:
+    try:
+        return {"cost_unit" in figures for figures in json.loads(data).values()} == {True}
+    except (ValueError, TypeError, AttributeError):
+        return False
 
 
 def _baselines_last(metrics: "dict[str, Evaluation]") -> "dict[str, Evaluation]":

@@ -9,17 +9,17 @@ from tokenizers import Tokenizer
 from evenlex import storage
 from evenlex.digests import checksum
 from evenlex.errors import UserError
-from evenlex.text.pretrained import (
-    find_tokenizer,
-    named_roles,
-    parse_tokenizer,
-    read_transformers_config,
-)
+from evenlex.text.companions import read_settings, special_tokens, with_listed_tokens
+from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
 from evenlex.text.rules import TextRules
 from evenlex.trainers.model import Merges, Model
 
 # Besides roles, what tokenizer_config.json says of the language model rather than the vocabulary.
-_KEPT_KEYS = ("chat_template", "model_max_length", "padding_side", "truncation_side")
+_KEPT_KEYS = (
+    *("chat_template", "response_template", "chat_control_tokens", "sanitize_control_tokens"),
+    *("model_max_length", "model_input_names", "padding_side", "truncation_side"),
+    "split_special_tokens",
+)
 
 
 class Extended(NamedTuple):
@@ -31,17 +31,19 @@ class Extended(NamedTuple):
 
 def read_extended(name: str) -> Extended:
     file = find_tokenizer(name)
-    tokenizer, model, settings = _parsed(file)
-    config = read_transformers_config(file)
+    config = read_settings(file)
+    tokenizer, model, settings = _parsed(file, json.dumps(config))
+    if tokenizer.padding:
+        config = {"pad_token": tokenizer.padding["pad_token"]} | config
     kept = {key: config[key] for key in _KEPT_KEYS if key in config}
     rules = TextRules.from_tokenizer(tokenizer)
-    return Extended(rules, model, settings, kept | named_roles(config, tokenizer))
+    return Extended(rules, model, settings, kept | special_tokens(config, tokenizer))
 
 
 @functools.lru_cache(1)
-def _parsed(file: storage.File) -> tuple[Tokenizer, Model, dict[str, Any]]:
+def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str, Any]]:
     """Several stages of a run ask for it. `file` holds a version, so a changed one is read anew."""
-    tokenizer = parse_tokenizer(file)
+    tokenizer = with_listed_tokens(parse_tokenizer(file), json.loads(config))
     saved = tokenizer.model.__getstate__()
     settings = json.loads(saved)
     if settings["type"] != "BPE":

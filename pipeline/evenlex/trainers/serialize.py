@@ -77,7 +77,10 @@ def _transformers_config(
 ) -> dict[str, Any]:
     """A role is the config's, or else the extended tokenizer's, or else the customary one."""
     specials = {token.content for token in rules.special_tokens}
-    customary = {"unk_token": start.settings["unk_token"]} | {
+    unknown = start.settings["unk_token"]
+    if start.base and any(key.endswith("_token") for key in start.transformers):
+        specials, unknown = specials - set(start.base.tokens), None  # their roles are settled
+    customary = {"unk_token": unknown} | {
         role: next((name for name in names if name in specials), None)
         for role, names in CUSTOMARY_ROLES.items()
     }

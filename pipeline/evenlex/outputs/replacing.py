@@ -1,0 +1,99 @@
+"""Replacing several files of a folder, so that no failure or kill loses the old ones."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from evenlex import storage
+from evenlex.digests import checksum
+from evenlex.errors import UserError
+from evenlex.text.companions import is_loaded_with_tokenizer
+from evenlex.text.pretrained import TOKENIZER
+
+# Folders of copies, each named by its checksum. They outlast a replacement only if it is stopped.
+OLD, NEW = ".old", ".new"
+
+Contents = Mapping[str, bytes | None]  # by name; None stands for no file
+
+
+def read_files(folder: str, names: Iterable[str]) -> dict[str, bytes | None]:
+    return {name: storage.read_if_there(storage.join(folder, name)) for name in names}
+
+
+def conflicts(folder: str, files: Contents) -> list[str]:
+    """The files whose content `replace_files` would lose."""
+    return [
+        name for name, old in read_files(folder, files).items() if old not in (None, files[name])
+    ]
+
+
+def replace_files(folder: str, files: Contents) -> None:
+    """Write and remove files, in this order. After a failure the old ones are put back.
+
+    Nothing is touched until the old files have been copied to `OLD` and, on a disk, the new ones
+    written to `NEW`. There only renames follow, which need no space.
+    """
+    present = read_files(folder, files)
+    new = _changes(present, files)
+    old = {name: present[name] for name in new}
+    was_stopped = bool(storage.list_files(storage.join(folder, OLD)))
+    is_touched = False
+    try:
+        _copy(old, storage.join(folder, OLD))
+        if storage.is_local(folder):
+            _copy(new, storage.join(folder, NEW))
+        is_touched = True
+        _put(folder, new, NEW)
+    except BaseException:
+        with suppress(UserError):  # then the copies stay
+            storage.remove(storage.join(folder, NEW))
+            if is_touched:
+                _put_back(folder, old)
+            if not was_stopped:
+                storage.remove(storage.join(folder, OLD))
+        raise
+    remove_copies(folder)
+
+
+def remove_copies(folder: str) -> None:
+    for copies in (NEW, OLD):
+        storage.remove(storage.join(folder, copies))
+
+
+def _changes(present: Contents, wanted: Contents) -> Contents:
+    """tokenizer.json counts as changed if a file that loads with it does: see `_put`."""
+    names = {name for name, data in wanted.items() if data != present[name]}
+    if any(map(is_loaded_with_tokenizer, names)):
+        names.add(TOKENIZER)
+    return {name: data for name, data in wanted.items() if name in names}
+
+
+def _put_back(folder: str, old: Contents) -> None:
+    order = sorted(reversed(list(old)), key=lambda name: name == TOKENIZER)
+    _put(folder, _changes(read_files(folder, old), {name: old[name] for name in order}), OLD)
+
+
+def _copy(files: Contents, folder: str) -> None:
+    for data in files.values():
+        if data is not None:
+            storage.write_bytes(storage.join(folder, checksum(data)), data)
+
+
+def _put(folder: str, files: Contents, copies: str) -> None:
+    """While the files that load with it change, there is no tokenizer.json, so no mix can load."""
+    if TOKENIZER in files and any(map(is_loaded_with_tokenizer, files)):
+        storage.remove(storage.join(folder, TOKENIZER))
+    for name, data in files.items():
+        url = storage.join(folder, name)
+        if data is None:
+            storage.remove(url)
+        elif not _renamed(storage.join(folder, copies, checksum(data)), url):
+            storage.write_bytes(url, data)
+
+
+def _renamed(copy: str, url: str) -> bool:
+    if storage.is_local(url):
+        with suppress(OSError):  # a write may still work, or else will name the cause
+            os.replace(storage.absolute(copy), storage.absolute(url))
+            return True
+    return False
