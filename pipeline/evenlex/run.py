@@ -14,11 +14,11 @@ from evenlex.config.run import Config
 from evenlex.config.trainer import MergeConfig
 from evenlex.counting.budget import check_budget
 from evenlex.counting.corpus import Corpus
-from evenlex.counting.machine import release_memory
+from evenlex.counting.machine import explaining_memory_errors, release_memory
 from evenlex.counting.parallel import Lines, parallel_text
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
-from evenlex.interpreter import few_collections
+from evenlex.interpreter import library_call
 from evenlex.outputs.finished import MERGES, METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, publish
@@ -29,7 +29,8 @@ from evenlex.trainers.options import Expendable, Tables
 from evenlex.trainers.serialize import tokenizer_files
 
 
-@few_collections()
+@explaining_memory_errors()
+@library_call()
 def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = False) -> Run:
     """Run a config, given as a path, a URL or a dict, with overrides such as `workers=4`.
 
@@ -41,7 +42,8 @@ def train(config: ConfigLike, overrides: Sequence[str] = (), overwrite: bool = F
         return _train(config, overwrite)
 
 
-@few_collections()
+@explaining_memory_errors()
+@library_call()
 def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Stop once the tables are stored. Returns their `location`, `languages` and `tables`."""
     config = load_config(config, overrides)

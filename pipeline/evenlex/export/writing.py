@@ -10,6 +10,7 @@ from evenlex.errors import UserError
 from evenlex.export.cut import cut
 from evenlex.export.formats import FORMATS, Files
 from evenlex.export.verify import Inexpressible
+from evenlex.interpreter import library_call
 from evenlex.outputs.finished import is_run, open_run
 from evenlex.outputs.folders import check_model_config, refuse_files, sole_tokenizer
 from evenlex.outputs.replacing import Contents, conflicts, replace_files
@@ -27,6 +28,7 @@ from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG, find_tokeniz
 _LEFT_OUT = ("_file", "_files", "_path", "_dir", "auto_map", "added_tokens_decoder", ADDED_TOKENS)
 
 
+@library_call()
 def export(
     name: str, format: str, folder: str, vocab_size: int | None = None, overwrite: bool = False
 ) -> list[str]:

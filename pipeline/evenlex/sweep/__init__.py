@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, cast
 
 from evenlex import progress, storage
 from evenlex.config.load import ConfigLike
+from evenlex.counting.machine import explaining_memory_errors
+from evenlex.interpreter import library_call
 from evenlex.sweep.recipes import recipes
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class Sweep:
         return f"{ranking(self.results)}\nReport: {storage.redact(self.report)}"
 
 
+@explaining_memory_errors()
+@library_call()
 def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -> Sweep:
     """Train every combination of choices such as `trainer.vocab_size=32000,64000`.
 
