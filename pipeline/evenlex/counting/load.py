@@ -14,7 +14,7 @@ from evenlex.counting.budget import THRESHOLDS, Footprint
 from evenlex.counting.engines import Engine
 from evenlex.counting.pieces import Piece, read_piece, read_verified
 from evenlex.counting.tables import Table
-from evenlex.counting.words import add_tables, check_total, hashes, select, word_table
+from evenlex.counting.words import add_tables, check_total, sample
 from evenlex.kernels.arrays import Int64s, int64s, string_buffers
 from evenlex.kernels.words import count_characters
 from evenlex.progress import Advance
@@ -30,22 +30,6 @@ class Weighted(NamedTuple):
 class Loaded(NamedTuple):
     tables: dict[str, pa.Table]  # ordered by language
     thresholds: dict[str, int]  # of the languages that were thinned
-
-
-def sample(table: pa.Table, weight: float, threshold: int, salt: object) -> pa.Table:
-    """Weighted counts, rounded at random so as to stay unbiased.
-
-    Those below the threshold round to it or to nothing, and the others to a whole number.
-    """
-    counts = int64s(table["count"])
-    if threshold == 1 and weight.is_integer():
-        return table if weight == 1 else word_table(table["word"], counts * int(weight))
-    chance = (hashes(table, salt) >> np.uint64(11)) * 2.0**-53
-    exact = counts * weight
-    whole = np.floor(exact)
-    rounded = whole.astype(np.int64) + (chance < exact - whole)
-    rounded = np.where(exact < threshold, threshold * (chance * threshold < exact), rounded)
-    return select(word_table(table["word"], rounded), np.flatnonzero(rounded))
 
 
 @dataclass(frozen=True)

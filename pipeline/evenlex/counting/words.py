@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from evenlex.digests import digest
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Int64s, UInt64s, int64s, string_buffers
+from evenlex.kernels.arrays import Floats, Int64s, UInt64s, int64s, string_buffers
 from evenlex.kernels.columns import int64_column
 from evenlex.kernels.text import PADDING
 from evenlex.kernels.words import hash_words
@@ -20,10 +20,48 @@ from evenlex.text.table import WordTable
 MOST_WORDS = 2**53  # counts stay exact as floats, and pair counts within 64 bits
 SMALL_SUM = 128 * 10**6  # bytes of tables that one core adds while polars would be imported
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.int64())])
+OCCURRENCES = "occurrences"  # a further column: the real counts, if `count` is weighted or thinned
 
 
 def word_table(words: pa.Array | pa.ChunkedArray, counts: Int64s) -> pa.Table:
     return pa.Table.from_arrays([words, int64_column(counts)], schema=SCHEMA)
+
+
+def with_occurrences(table: pa.Table) -> pa.Table:
+    """The table with the column of real counts, which are its own counts if it has none."""
+    if OCCURRENCES in table.column_names:
+        return table
+    return table.append_column(OCCURRENCES, table["count"])
+
+
+def are_unweighted(tables: Iterable[pa.Table]) -> bool:
+    return not any(OCCURRENCES in table.column_names for table in tables)
+
+
+def alike(tables: Sequence[pa.Table]) -> list[pa.Table]:
+    """The tables with one schema."""
+    return list(tables if are_unweighted(tables) else map(with_occurrences, tables))
+
+
+def sample(table: pa.Table, weight: float, threshold: int, salt: object) -> pa.Table:
+    """Weighted counts, rounded at random so as to stay unbiased.
+
+    Those below the threshold round to it or to nothing, and the others to a whole number.
+    """
+    counts = int64s(table["count"])
+    if threshold == 1 and weight.is_integer():
+        return table if weight == 1 else with_counts(table, counts * int(weight))
+    chance = chances(table, salt)
+    exact = counts * weight
+    whole = np.floor(exact)
+    rounded = whole.astype(np.int64) + (chance < exact - whole)
+    rounded = np.where(exact < threshold, threshold * (chance * threshold < exact), rounded)
+    return select(with_counts(table, rounded), np.flatnonzero(rounded))
+
+
+def with_counts(table: pa.Table, counts: Int64s) -> pa.Table:
+    """The same words with other counts, and the real ones as their occurrences."""
+    return with_occurrences(table).set_column(1, "count", int64_column(counts))
 
 
 def select(table: pa.Table, rows: Int64s) -> pa.Table:
@@ -37,6 +75,11 @@ def hashes(table: pa.Table, salt: object) -> UInt64s:
     return values
 
 
+def chances(table: pa.Table, salt: object) -> Floats:
+    """For each word a number from 0 to 1, which follows from its hash."""
+    return (hashes(table, salt) >> np.uint64(11)) * 2.0**-53
+
+
 def add_tables(tables: Sequence[pa.Table]) -> pa.Table:
     """The sum of one or more word tables."""
     filled = [table for table in tables if len(table)]
@@ -46,12 +89,12 @@ def add_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def _sum_rows(tables: Sequence[pa.Table]) -> pa.Table:
-    if sum(table.nbytes for table in tables) < SMALL_SUM:
+    if are_unweighted(tables) and sum(table.nbytes for table in tables) < SMALL_SUM:
         return sum_on_one_core(tables)
     import polars as pl
 
-    rows = pl.concat([pl.DataFrame(table) for table in tables])
-    sums = rows.lazy().group_by("word").agg(pl.col("count").sum()).collect()
+    rows = pl.concat([pl.DataFrame(table) for table in alike(tables)])
+    sums = rows.lazy().group_by("word").sum().collect()
     return sums.to_arrow(compat_level=pl.CompatLevel.oldest())
 
 

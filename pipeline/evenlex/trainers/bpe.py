@@ -7,7 +7,7 @@ import numpy as np
 
 from evenlex import progress
 from evenlex.counting.machine import release_memory
-from evenlex.counting.words import sum_on_one_core, word_table
+from evenlex.counting.words import are_unweighted, sum_on_one_core, word_table
 from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.columns import string_column
 from evenlex.kernels.merge.table import ID_BITS
@@ -93,12 +93,13 @@ class Training:
                 f"{engine.wanted - engine.done:,} short of what was asked. Add text, or lower "
                 "the size or min_frequency."
             )
-        return Model(tokens[1:], merges, warnings=warnings)
+        details = {"unsupported_tokens": int(log["unsupported"].sum())}
+        return Model(tokens[1:], merges, warnings=warnings, details=details)
 
 
 def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
     """Merge the most frequent pair of all the text, again and again, extending `base`."""
-    if len(corpus) >= MANY_LANGUAGES and not options.has_budget:
+    if len(corpus) >= MANY_LANGUAGES and not options.has_budget and are_unweighted(corpus.values()):
         summed = Expendable(all=sum_on_one_core(corpus.values()))
         _give_up(corpus)
         corpus = summed

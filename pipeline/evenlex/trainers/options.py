@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # Per language, a table of distinct words: `word` (readable text) and `count` (Int64, positive).
+# Where a weight or thinning has changed the counts, `occurrences` has the real ones.
 # No trainer's result depends on the order of the rows.
 Tables = Mapping[str, "pa.Table"]
 
@@ -24,6 +25,7 @@ class MergeOptions:
     num_merges: int | None = None
     first_tokens: tuple[str, ...] = ()  # take the first ids, in this order: specials and the like
     byte_level: bool = False  # symbols are the words' bytes, and tokens their printable forms
+    maps_bytes: bool = False  # tokens are printable forms of bytes, even if symbols are not
     initial_alphabet: tuple[str, ...] = ()  # characters as tokens spell them
     limit_alphabet: int | None = None
     coverage: float = 1.0
@@ -32,8 +34,14 @@ class MergeOptions:
     suffix: str = ""
     min_frequency: int = 0
     max_token_length: int | None = None
+    whole_characters: bool = False
+    require_support: bool = False
     workers: int = 1
     has_budget: bool = False  # no memory may be spent on speed
+
+    @property
+    def spells_bytes(self) -> bool:
+        return self.byte_level or self.maps_bytes
 
 
 @dataclass(frozen=True)

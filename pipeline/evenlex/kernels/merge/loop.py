@@ -5,6 +5,12 @@ from typing import NamedTuple
 from evenlex.kernels.arrays import Int64s, UInt32s
 from evenlex.kernels.jit import helper, kernel
 from evenlex.kernels.merge import Records, record
+from evenlex.kernels.merge.characters import (
+    NEVER,
+    contents,
+    continues_character,
+    needed_occurrences,
+)
 from evenlex.kernels.merge.ledgers import ENTRIES, Ledgers, leading_count, reduce_count
 from evenlex.kernels.merge.neighbours import Merge, Neighbours, allot_slices, gather, settle
 from evenlex.kernels.merge.places import Places, release
@@ -19,16 +25,23 @@ from evenlex.kernels.merge.team import (
     share,
     share_slices,
 )
-from evenlex.kernels.merge.tokens import Tokens, has_room_to_join, join
+from evenlex.kernels.merge.tokens import (
+    Tokens,
+    add_candidate,
+    find_candidate,
+    has_room_to_join,
+    spell_candidate,
+)
 from evenlex.kernels.merge.turns import Turns, next_language, remember, set_length
-from evenlex.kernels.merge.words import Words, run_at
+from evenlex.kernels.merge.words import Words, occurs, run_at
 
 # Why `merge` returned. Nothing is ever left half done.
 PAUSED, EXHAUSTED, BELOW_FLOOR, RECREATED, TABLE_FULL, TEXT_FULL = range(6)
 POSITIONS_PER_CALL = 1 << 23
 MAX_COUNT = (1 << 63) - 1
 
-MERGE = record("left", "right", "count", "language")  # `language` is a ledger, or an audit's text
+# `language` is a ledger, or an audit's text.
+MERGE = record("left", "right", "count", "language", "unsupported")
 
 
 class Rules(NamedTuple):
@@ -37,6 +50,9 @@ class Rules(NamedTuple):
     floor_share: float  # new pairs below this share of their ledger's last count are turned away
     audit: bool  # weights are not counts, so look up the true count of each merge
     least_count: int  # with `audit`: pairs that occur less often are passed over
+    whole_characters: bool
+    require_support: bool
+    first_new: int  # the id of the first token that this training makes
     most_parts: int  # 1 if there are several ledgers, or languages take turns
     least_part: int  # positions
 
@@ -67,6 +83,26 @@ def _audit(words: Words, parts: Records, positions: UInt32s) -> tuple[int, int]:
             if weight > best_weight:
                 best_text, best_weight = text, weight
     return count, best_text
+
+
+@helper
+def _check_candidate(
+    words: Words, tokens: Tokens, positions: UInt32s, left: int, right: int, rules: Rules
+) -> tuple[bool, bool]:
+    """Spell out a pair's token. Returns whether the rules allow it, and whether it lacks support.
+
+    They do not bind a token that exists, or further bytes for a character in an inherited token.
+    """
+    candidate = contents(tokens, spell_candidate(tokens, left, right))
+    continues = continues_character(tokens, left, right)
+    is_broken = rules.whole_characters and not (candidate.is_whole or continues)
+    times = (
+        0 if is_broken or (continues and left < rules.first_new) else needed_occurrences(candidate)
+    )
+    unsupported = times == NEVER or not occurs(words, positions, left, right, times)
+    if not (is_broken or unsupported) or find_candidate(tokens):
+        return True, False
+    return not (is_broken or rules.require_support), unsupported
 
 
 @helper
@@ -136,6 +172,12 @@ def merge(
         if lack != PAUSED:
             return lack
         log.work[0], own.last = log.work[0] + where.size, weight
+        left, right = left_of(key), right_of(key)
+        positions = places.positions[where.start : where.start + where.size]
+        is_allowed, unsupported = _check_candidate(words, tokens, positions, left, right, rules)
+        if not is_allowed:  # nor will it be later, since its occurrences only fall
+            reduce_count(ledgers.table, key, MAX_COUNT)
+            continue
         parts = max(1, min(rules.most_parts, where.size // rules.least_part))
         cut(key, where.start, where.size, team.parts[:parts], words.cells, places.positions)
         count, language = weight, ledger
@@ -146,11 +188,12 @@ def merge(
             reduce_count(ledgers.table, key, MAX_COUNT)
             continue
 
-        left, right, entry = left_of(key), right_of(key), log.merges[log.size[0]]
+        entry = log.merges[log.size[0]]
         entry.left, entry.right, entry.count, entry.language = left, right, count, language
+        entry.unsupported = unsupported
         log.size[0] += 1
         remember(turns, ledger)
-        chosen = Merge(left, right, join(tokens, left, right))
+        chosen = Merge(left, right, add_candidate(tokens))
         is_new = tokens.symbols[chosen.token] == 0
         if is_new:
             tokens.symbols[chosen.token] = tokens.symbols[left] + tokens.symbols[right]

@@ -1,4 +1,7 @@
-"""The vocabulary's strings, as UTF-8, whose byte order is the order of code points."""
+"""The vocabulary's strings, as UTF-8, whose byte order is the order of code points.
+
+The string after the last token is the candidate: the token that a merge would make.
+"""
 
 from typing import NamedTuple
 
@@ -14,6 +17,8 @@ class Tokens(NamedTuple):
     by_text: Int32s  # open addressing, never full: ids, or 0 where free
     size: Int64s  # one element: the number of ids in use
     prefix: Bytes  # marks tokens that continue a word
+    suffix: Bytes  # marks tokens that end one
+    byte_of: Bytes  # by code point, the byte that it stands for; empty unless tokens spell bytes
 
 
 @helper
@@ -29,19 +34,31 @@ def compare(text: Bytes, offsets: Int64s, one: int, other: int) -> int:
 
 
 @helper
-def _intern(tokens: Tokens) -> int:
-    """The id of the string that is spelled out after the last token, added if it is new."""
+def _candidate_slot(tokens: Tokens) -> int:
+    """The slot of `by_text` that holds the candidate's string, or the free one where it belongs."""
     new, digest = tokens.size[0], 0
     for i in range(tokens.offsets[new], tokens.offsets[new + 1]):
         digest = (digest ^ tokens.text[i]) * 0x100000001B3 + 1
     slot = home(digest, len(tokens.by_text))
-    while tokens.by_text[slot] != 0:
-        if compare(tokens.text, tokens.offsets, tokens.by_text[slot], new) == 0:
-            return tokens.by_text[slot]
+    while tokens.by_text[slot] and compare(tokens.text, tokens.offsets, tokens.by_text[slot], new):
         slot = (slot + 1) % len(tokens.by_text)
-    tokens.by_text[slot] = new
-    tokens.size[0] += 1
-    return new
+    return slot
+
+
+@helper
+def find_candidate(tokens: Tokens) -> int:
+    """The id of the token that has the candidate's string, or 0 if there is none."""
+    return tokens.by_text[_candidate_slot(tokens)]
+
+
+@helper
+def add_candidate(tokens: Tokens) -> int:
+    """Add the candidate unless a token has its string. Returns the id of that string."""
+    slot = _candidate_slot(tokens)
+    if tokens.by_text[slot] == 0:
+        tokens.by_text[slot] = tokens.size[0]
+        tokens.size[0] += 1
+    return tokens.by_text[slot]
 
 
 @helper
@@ -52,30 +69,39 @@ def has_room_to_join(tokens: Tokens, left: int, right: int) -> bool:
 
 
 @helper
-def _prefix_length(tokens: Tokens, token: int) -> int:
-    start = tokens.offsets[token]
-    for i in range(len(tokens.prefix)):
-        if start + i == tokens.offsets[token + 1] or tokens.text[start + i] != tokens.prefix[i]:
+def _affix_length(text: Bytes, at: int, room: int, affix: Bytes) -> int:
+    """The affix's length if it fits in `room` bytes and stands at `at`, or else 0."""
+    for i in range(len(affix)):
+        if len(affix) > room or text[at + i] != affix[i]:
             return 0
-    return len(tokens.prefix)
+    return len(affix)
 
 
 @helper
-def join(tokens: Tokens, left: int, right: int) -> int:
-    """The id of `left` followed by `right` less its prefix."""
+def without_affixes(tokens: Tokens, token: int) -> tuple[int, int]:
+    """Where a token's own text begins and ends. One that is only an affix's text keeps it."""
+    text, start, end = tokens.text, tokens.offsets[token], tokens.offsets[token + 1]
+    start += _affix_length(text, start, end - start - 1, tokens.prefix)
+    end -= _affix_length(text, end - len(tokens.suffix), end - start - 1, tokens.suffix)
+    return start, end
+
+
+@helper
+def spell_candidate(tokens: Tokens, left: int, right: int) -> int:
+    """Make the candidate `left` followed by `right` less its prefix. Returns the id it lies at."""
     text, offsets = tokens.text, tokens.offsets
-    end = offsets[tokens.size[0]]
+    end, start, stop = offsets[tokens.size[0]], offsets[right], offsets[right + 1]
     for i in range(offsets[left], offsets[left + 1]):
         text[end], end = text[i], end + 1
-    for i in range(offsets[right] + _prefix_length(tokens, right), offsets[right + 1]):
+    for i in range(start + _affix_length(text, start, stop - start, tokens.prefix), stop):
         text[end], end = text[i], end + 1
     offsets[tokens.size[0] + 1] = end
-    return _intern(tokens)
+    return tokens.size[0]
 
 
 @kernel
 def adopt(tokens: Tokens, size: int) -> None:
     """Take in the first `size` strings of `text`, which are distinct."""
     for new in range(tokens.size[0], size):
-        _intern(tokens)
+        add_candidate(tokens)
         tokens.size[0] = new + 1

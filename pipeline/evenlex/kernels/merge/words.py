@@ -15,7 +15,8 @@ BATCH = 32  # positions that are sifted, then rewritten while their cells are in
 AHEAD = 48  # how many positions before their turn cells are prefetched
 
 # Consecutive words of one text with one count. `weight` ranks pairs, and is 0 in dev text.
-RUN = record("end", "count", "weight", "text")
+# `occurrences` is the count before a source's weight and thinning, as far as support depends on it.
+RUN = record("end", "count", "occurrences", "weight", "text")
 # One language's training or dev words. `language` is the one whose need it measures, or -1.
 TEXT = record("end", "ledger", "language")
 # A new token has a contact on each side: a pair that begins at `start`, and of which the other
@@ -48,6 +49,28 @@ def fetch_first(cells: Cells, positions: UInt32s) -> None:
 
 
 @helper
+def _stands(cells: Cells, start: int, left: int, right: int) -> bool:
+    middle = min(after(cells, start), len(cells) - END_CELLS)
+    is_pair = (token_at(cells, start) == left) & (token_at(cells, middle) == right)
+    return is_pair & (cells[start] > 0)
+
+
+@helper
+def occurs(words: Words, positions: UInt32s, left: int, right: int, times: int) -> bool:
+    """Whether a pair really occurs so many times in training text.
+
+    It looks from the end, where a text's most frequent words lie, and stops when it has enough.
+    """
+    i = len(positions)
+    while times > 0 and i > 0:
+        i -= 1
+        if _stands(words.cells, positions[i], left, right):
+            run = words.runs[run_at(words, positions[i], 0)]
+            times -= run.occurrences if run.weight else 0
+    return times <= 0
+
+
+@helper
 def sift(cells: Cells, positions: UInt32s, size: int, left: int, right: int) -> int:
     """Of the first `size` positions, bring to the front those where the pair still stands.
 
@@ -59,9 +82,7 @@ def sift(cells: Cells, positions: UInt32s, size: int, left: int, right: int) -> 
         prefetch(cells, coming - 3)
         prefetch(cells, coming + 6)
         start = positions[kept] = positions[i]
-        middle = min(after(cells, start), len(cells) - END_CELLS)
-        stands = (token_at(cells, start) == left) & (token_at(cells, middle) == right)
-        kept += stands & (cells[start] > 0)
+        kept += _stands(cells, start, left, right)
     return kept
 
 

@@ -17,6 +17,7 @@ from evenlex.kernels.merge.tokens import Tokens, adopt
 from evenlex.kernels.merge.turns import LANGUAGE, Turns
 from evenlex.kernels.merge.words import Words
 from evenlex.progress import Advance
+from evenlex.text.bytelevel import ALPHABET
 from evenlex.trainers.merging import crew
 from evenlex.trainers.merging.pairs import PairIndex
 from evenlex.trainers.options import MergeOptions
@@ -60,7 +61,7 @@ class Engine:
         self._first_size = len(vocabulary.tokens) + 1
         self._planned = min(wanted, len(words.cells))  # every merge uses up a cell
         capacity = min(self._first_size + self._planned, MAX_ID) + 1
-        self._tokens = _tokens(vocabulary, capacity, options.prefix)
+        self._tokens = _tokens(vocabulary, capacity, options)
         self._log = Log(np.zeros(0, MERGE), *np.zeros((2, 1), np.int64))
         self._inherited = vocabulary.merged
         self._repeats: list[int] = []  # places in the log of pairs that were merged before
@@ -126,7 +127,7 @@ class Engine:
 
     def merges(self) -> dict[str, Int64s]:
         log = np.delete(self._log.merges[: self._log.size[0]], self._repeats)
-        return {name: log[name] for name in ("left", "right", "count", "language")}
+        return {name: log[name] for name in MERGE.names or ()}
 
     def _rules(self, policy: Policy, parts: int) -> Rules:
         """Counts fall about in step with rank, so a floor that expects them to fall faster holds.
@@ -136,9 +137,18 @@ class Engine:
         """
         share = (self.done / self._planned) ** FLOOR_EXPONENT / self._caution
         least = max(1, self.options.min_frequency)
-        longest = self.options.max_token_length or loop.MAX_COUNT
-        least_weight = 1 if policy.audit else least
-        return Rules(least_weight, longest, share, policy.audit, least, parts, crew.LEAST_PART)
+        return Rules(
+            least_weight=1 if policy.audit else least,
+            most_symbols=self.options.max_token_length or loop.MAX_COUNT,
+            floor_share=share,
+            audit=policy.audit,
+            least_count=least,
+            whole_characters=self.options.whole_characters,
+            require_support=self.options.require_support,
+            first_new=self._first_size,
+            most_parts=parts,
+            least_part=crew.LEAST_PART,
+        )
 
     def _make_room_in_log(self, merges: int) -> int:
         """Returns the size that the log may reach."""
@@ -158,18 +168,23 @@ class Engine:
             self._repeats.append(len(keys) - 1)
 
 
-def _tokens(vocabulary: Vocabulary, capacity: int, prefix: str) -> Tokens:
+def _tokens(vocabulary: Vocabulary, capacity: int, options: MergeOptions) -> Tokens:
     first = ["", *vocabulary.tokens]
     text, first_offsets = string_buffers(string_column(first))
     offsets, symbols = np.zeros(capacity + 1, np.int64), np.zeros(capacity, np.int32)
     offsets[: len(first) + 1], symbols[1 : len(first)] = first_offsets, vocabulary.symbols
+    byte_of = np.zeros(ord(max(ALPHABET)) + 1 if options.spells_bytes else 0, np.uint8)
+    if options.spells_bytes:
+        byte_of[list(map(ord, ALPHABET))] = range(256)
     tokens = Tokens(
         text=np.pad(text, (0, 8 * capacity)),
         offsets=offsets,
         symbols=symbols,
         by_text=np.zeros(2 * capacity, np.int32),
         size=np.ones(1, np.int64),
-        prefix=np.array(list(prefix.encode()), np.uint8),
+        prefix=np.array(list(options.prefix.encode()), np.uint8),
+        suffix=np.array(list(options.suffix.encode()), np.uint8),
+        byte_of=byte_of,
     )
     adopt(tokens, len(first))
     return tokens

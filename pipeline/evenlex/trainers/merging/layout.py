@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from evenlex.counting.words import OCCURRENCES
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
 from evenlex.kernels.merge.cells import END_CELLS, cell_type
+from evenlex.kernels.merge.characters import MOST_CHARACTERS
 from evenlex.kernels.merge.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.merge.words import BLOCK_BITS, RUN, TEXT, Words
 from evenlex.trainers.merging.alphabet import Alphabet
@@ -29,10 +31,19 @@ class _Text(NamedTuple):
     symbols: Bytes | Int32s
     bounds: Int64s  # word i is symbols[bounds[i]:bounds[i + 1]]
     ids: Int32s  # per symbol
-    counts: Int64s  # per word
-    run_counts: Int64s  # the distinct counts, ascending
+    keys: Int64s  # per word: its count, with its occurrences in the low `shift` bits
+    shift: int
+    run_keys: Int64s  # the distinct keys, ascending
     run_symbols: Int64s
     run_words: Int64s
+
+    @property
+    def run_counts(self) -> Int64s:
+        return self.run_keys >> self.shift
+
+    @property
+    def run_occurrences(self) -> Int64s:
+        return self.run_keys & (1 << self.shift) - 1 if self.shift else self.run_keys
 
 
 def _spell_text(
@@ -48,10 +59,13 @@ def _spell_text(
         spell(text, offsets, byte_level, spelling, spelled, bounds)
         symbols, bounds = premerge(spelled, bounds) if premerge else (spelled, bounds)
         ids = identity
-    counts = int64s(table["count"])
-    run_counts, run_words = np.unique(counts, return_counts=True)
-    sizes = np.bincount(np.searchsorted(run_counts, counts), np.diff(bounds), len(run_counts))
-    return _Text(symbols, bounds, ids, counts, run_counts, sizes.astype(np.int64), run_words)
+    keys, shift = int64s(table["count"]), 0
+    if OCCURRENCES in table.column_names:  # such counts are below 2^53, so the key fits
+        shift = MOST_CHARACTERS.bit_length()
+        keys = keys << shift | np.minimum(int64s(table[OCCURRENCES]), MOST_CHARACTERS)
+    run_keys, run_words = np.unique(keys, return_counts=True)
+    sizes = np.bincount(np.searchsorted(run_keys, keys), np.diff(bounds), len(run_keys))
+    return _Text(symbols, bounds, ids, keys, shift, run_keys, sizes.astype(np.int64), run_words)
 
 
 def lay_out_words(
@@ -69,6 +83,7 @@ def lay_out_words(
         runs = np.zeros(len(sizes), RUN)
         runs["end"] = 1 + np.cumsum(sizes)
         runs["count"] = np.concatenate([text.run_counts for text in spelled])
+        runs["occurrences"] = np.concatenate([text.run_occurrences for text in spelled])
         runs["text"] = np.repeat(np.arange(len(spelled)), [len(t.run_counts) for t in spelled])
         _check_limits(sizes, runs["count"])
         cells = np.zeros(1 + sizes.sum() + END_CELLS, cell_type(len(alphabet.ids)))
@@ -77,7 +92,7 @@ def lay_out_words(
 
         def write(i: int) -> None:
             text, ends = spelled[i], starts[firsts[i] : firsts[i + 1]].copy()
-            word_runs = np.searchsorted(text.run_counts, text.counts)
+            word_runs = np.searchsorted(text.run_keys, text.keys)
             lay_out(text.symbols, text.bounds, text.ids, word_runs, ends, cells)
 
         list(pool.map(write, sorted(range(len(spelled)), key=lambda i: -len(spelled[i].symbols))))

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
+from evenlex.counting.words import alike
 from evenlex.errors import UserError, listing
 from evenlex.kernels.arrays import Floats, Int64s, int64s
 from evenlex.sources.languages import english
@@ -40,7 +41,7 @@ class Parties:
         pooled = defaultdict(list)
         for language, table in tables.items():
             pooled[group_of.get(language, language)].append(table)
-        return {name: pa.concat_tables(members) for name, members in pooled.items()}
+        return {name: pa.concat_tables(alike(members)) for name, members in pooled.items()}
 
     def words(self, party: int) -> int:
         """The words in a party's judged text: the fewest tokens that it could ever take."""
