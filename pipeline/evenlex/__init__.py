@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evenlex.errors import UserError
-from evenlex.interpreter import few_collections
+from evenlex.interpreter import library_call
 
 if TYPE_CHECKING:
     from evenlex.outputs import Run, open_run
@@ -25,7 +25,7 @@ _HOMES = {
 }
 
 
-@few_collections()
+@library_call()
 def __getattr__(name: str) -> Any:
     if name == "trainers":
         return import_module("evenlex.trainers")

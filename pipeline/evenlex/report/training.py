@@ -110,7 +110,14 @@ def _settings(config: Config) -> dict[str, str]:
         include={"tokenizer": True, "trainer": True},
         exclude={
             "tokenizer": {"like"},
-            "trainer": {"dev", "extend", "initial_vocab", "fixed_vocab"},
+            "trainer": {
+                "dev",
+                "extend",
+                "initial_vocab",
+                "fixed_vocab",
+                "show_progress",
+                "progress_format",
+            },
         },
         exclude_defaults=True,
     )

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evenlex.interpreter import few_collections
+from evenlex.interpreter import library_call
 
 if TYPE_CHECKING:
     from evenlex.trainers.classes.base import Trainer
@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 
-@few_collections()
+@library_call()
 def __getattr__(name: str) -> Any:
     """The classes are loaded on first use, since a run from a config needs none of them."""
     if name not in __all__:

@@ -17,7 +17,7 @@ from evenlex.config.trainer import (
 from evenlex.errors import UserError
 from evenlex.text.bytelevel import ALPHABET
 from evenlex.text.rules import TextRules
-from evenlex.trainers.decoders import fitted_decoder
+from evenlex.trainers.decoders import decoder_for
 from evenlex.trainers.extend import read_extended
 from evenlex.trainers.model import Model
 from evenlex.trainers.options import MergeOptions, Tables
@@ -45,7 +45,7 @@ def text_rules(config: Config) -> TextRules:
         _check_byte_level(trainer, start)
         _check_not_bytes(rules, start)
     if config.tokenizer.decoder == "inherit" and not extended:
-        rules = replace(rules, decoder=fitted_decoder(rules.decoder, start.settings))
+        rules = replace(rules, decoder=decoder_for(rules, start.settings))
     return rules
 
 

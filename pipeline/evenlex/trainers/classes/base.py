@@ -16,7 +16,7 @@ from evenlex.counting.machine import cores
 from evenlex.counting.words import add_tables
 from evenlex.encoding.library import saved_model
 from evenlex.errors import UserError, did_you_mean
-from evenlex.interpreter import few_collections
+from evenlex.interpreter import library_call
 from evenlex.text.rules import TextRules, as_special
 from evenlex.trainers.classes.saving import explain_saving
 from evenlex.trainers.configured import progress_style, train_from
@@ -77,7 +77,7 @@ class Trainer:
                 f"{type(self).__name__} can only train a {self.MODEL} model, and this tokenizer's "
                 f"is {kind}. Make it with Tokenizer(models.{self.MODEL}())."
             )
-        with progress.using(progress_style(self._config())), few_collections():
+        with progress.using(progress_style(self._config())), library_call():
             yield TextRules.from_tokenizer(tokenizer, getattr(self, "special_tokens", ()))
 
     def _fit(
