@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 import typer
 
 from evenlex.counting.machine import explaining_memory_errors
+from evenlex.cli.arguments import Command
 from evenlex.errors import UserError
 from evenlex.interpreter import own_process
 
@@ -21,7 +22,7 @@ def application() -> typer.Typer:
     )
     for module in iter_modules(__path__):
         for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
-            app.command()(command)
+            app.command(cls=Command)(command)
     return app
 
 

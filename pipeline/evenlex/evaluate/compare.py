@@ -1,7 +1,7 @@
 """Any tokenizers, side by side on one text."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from evenlex.config.load import validated
 from evenlex.config.source import Source
 from evenlex.counting.machine import cores, explaining_memory_errors
 from evenlex.encoding.encoder import Encoder
-from evenlex.errors import UserError
+from evenlex.errors import UserError, listing
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
 from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
@@ -48,12 +48,16 @@ def compare(
     cost: Cost = "auto",
     workers: int | None = None,
 ) -> Comparison:
-    """Measure runs, files, Hub names or named `Tokenizer`s on `text`, a pattern or a source.
+    """Measure runs, files, Hub names or named `Tokenizer`s on `text`.
 
+    That is a pattern, a source, or a list of them.
     With `auto`, cost is per line if the text is parallel, and otherwise per byte.
     """
-    source, workers = validated(Source, text, "The text"), workers or cores()
-    if source.count_column:
+    given = text if isinstance(text, list | tuple) else [text]
+    sources, workers = [validated(Source, one, "The text") for one in given], workers or cores()
+    if not sources:
+        raise UserError("Name at least one text to evaluate on.")
+    if any(source.count_column for source in sources):
         raise UserError("Evaluation needs text, not word counts. Remove count_column.")
     if not isinstance(models, Mapping):
         models = [models] if isinstance(models, str | os.PathLike) else models
@@ -65,8 +69,8 @@ def compare(
     if not tokenizers:
         raise UserError("Name at least one tokenizer to evaluate.")
     encoders = [Encoder(tokenizer) for tokenizer in tokenizers.values()]
-    shards = plan_shards([source], SHARD_BYTES)
-    parallel, warnings = _parallel_text(source, shards, cost)
+    shards = plan_shards(sources, SHARD_BYTES)
+    parallel, warnings = _parallel_text(sources, shards, cost)
     for warning in warnings:
         progress.warn(warning)
     unit = PER_LINE if parallel else PER_BYTE
@@ -75,8 +79,11 @@ def compare(
     else:
         tallies = tally_shards(encoders, shards, workers)
     if not all(tallies):
-        raise UserError(f"There is no text to evaluate on in {source.location}.")
-    check_rows_included(source, tallies[0])
+        raise UserError(
+            f"There is no text to evaluate on in {listing(s.location for s in sources)}."
+        )
+    for source in sources:
+        check_rows_included(source, tallies[0])
     results = {
         name: summarize(encoder, found, unit, held_out=None)
         for name, encoder, found in zip(tokenizers, encoders, tallies, strict=True)
@@ -85,13 +92,13 @@ def compare(
 
 
 def _parallel_text(
-    source: Source, shards: list[Shard], cost: Cost
+    sources: list[Source], shards: list[Shard], cost: Cost
 ) -> tuple[dict[str, pa.Array], list[str]]:
     """The lines by language, or none if cost is to be per byte; and warnings."""
-    if cost == "byte" or (cost == "auto" and not _may_be_parallel(source, shards)):
+    if cost == "byte" or (cost == "auto" and not _may_be_parallel(sources, shards)):
         return {}, []
     try:
-        texts = read_parallel(source)
+        texts = _read_all(sources)
     except NotParallel as error:
         if cost == "line":
             raise
@@ -105,7 +112,20 @@ def _parallel_text(
     return texts, misalignment_warnings(strays, "text")
 
 
-def _may_be_parallel(source: Source, shards: list[Shard]) -> bool:
+def _read_all(sources: list[Source]) -> dict[str, pa.Array]:
+    """Each source may bring more languages, or more lines of the same ones."""
+    parts = defaultdict(list)
+    for source in sources:
+        for language, lines in read_parallel(source).items():
+            parts[language].append(lines)
+    texts = {language: pa.concat_arrays(parts[language]) for language in sorted(parts)}
+    if len(set(map(len, texts.values()))) > 1:
+        sizes = listing(f"{language} has {len(lines):,}" for language, lines in texts.items())
+        raise NotParallel(f"The texts give the languages different numbers of lines: {sizes}.")
+    return texts
+
+
+def _may_be_parallel(sources: list[Source], shards: list[Shard]) -> bool:
     """Spares a corpus from being read into memory only to find that it is not."""
     sizes = Counter[str | None]()
     for shard in shards:
@@ -113,7 +133,7 @@ def _may_be_parallel(source: Source, shards: list[Shard]) -> bool:
     several = len(sizes) > 1 or None in sizes
     return (
         several
-        and not source.max_bytes
+        and not any(source.max_bytes for source in sources)
         and sizes.total() <= MOST_PARALLEL_BYTES
         and max(sizes.values()) <= MOST_PARALLEL_SPREAD * min(sizes.values())
     )

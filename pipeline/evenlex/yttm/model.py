@@ -1,6 +1,7 @@
 """What the commands and the `BPE` class share: a tokenizer, its options, and short sentences."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from evenlex.counting.machine import cores
 from evenlex.encoding.library import made_plain, saved_model, tokens_by_id, unknown_id
 from evenlex.errors import UserError
 from evenlex.outputs import load_tokenizer
-from evenlex.text.pretrained import find_tokenizer, named_roles, read_transformers_config
+from evenlex.text.companions import read_settings, special_tokens
+from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
 from evenlex.yttm.words import WordMemory, makes_these_words
 
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
@@ -42,6 +44,23 @@ def threads(n_threads: int) -> int:
     if n_threads == 0 or n_threads < -1:
         raise UserError(f"n_threads is {n_threads}. Give a positive number, or -1 for all cores.")
     return cores() if n_threads == -1 else min(n_threads, cores())
+
+
+def check_replaceable(name: str) -> None:
+    """Training replaces an earlier model, as in YouTokenToMe, and no other file."""
+    if not ((file := storage.describe(name)) and file.size):
+        return
+    with storage.open_file(file) as stream:
+        start = stream.read(64)
+    with suppress(UserError):
+        if _YOUTOKENTOME_MODEL.match(start) or (
+            start.startswith(b"{") and makes_these_words(parse_tokenizer(file))
+        ):
+            return
+    raise UserError(
+        f"The model would replace {storage.redact(name)}, which is not an earlier model of "
+        "`evenlex bpe`. Give it another name, or remove that file."
+    )
 
 
 def _load(name: str) -> Tokenizer:
@@ -84,7 +103,7 @@ class Model:
 
     @cached_property
     def _roles(self) -> dict[str, str]:
-        return named_roles(read_transformers_config(find_tokenizer(self._name)), self.tokenizer)
+        return special_tokens(read_settings(find_tokenizer(self._name)), self.tokenizer)
 
     def _role(self, role: str) -> int:
         found = self.tokenizer.token_to_id(self._roles.get(f"{role}_token", SPECIALS[role]))

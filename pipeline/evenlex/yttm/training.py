@@ -19,7 +19,7 @@ from evenlex.text.rules import TextRules
 from evenlex.trainers.bpe import train_bpe
 from evenlex.trainers.merging.alphabet import count_characters, kept_characters
 from evenlex.trainers.options import MergeOptions
-from evenlex.yttm.model import CONVERT, SPECIALS, threads
+from evenlex.yttm.model import CONVERT, SPECIALS, check_replaceable, threads
 from evenlex.yttm.words import SPACE, untrained
 
 
@@ -83,6 +83,7 @@ def _count(data: str, model: str, rules: TextRules, workers: int) -> tuple[pa.Ta
     shards, characters = plan_shards([Source(path=data, format="text")]), 0
     if storage.absolute(model) in {shard.file.url for shard in shards}:
         raise UserError(f"The model would replace the text in {model}. Give it another name.")
+    check_replaceable(model)
 
     def batches() -> Iterator[pa.Array]:
         nonlocal characters
