@@ -7,7 +7,15 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import (
+    AddedToken,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+)
 from tokenizers import trainers as reference
 
 from evenlex import UserError, trainers
@@ -19,9 +27,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:The corpus")
 MODELS = {"Bpe": "BPE", "ParityBpe": "BPE"} | {n: n for n in ("WordPiece", "WordLevel", "Unigram")}
 BERT_SPECIALS = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"]
 N, P = normalizers, pre_tokenizers
+SEEN = {"initial_alphabet": []}  # only the bytes of the corpus, which is the reference's default
 RECIPES = [
     ("Bpe", [N.Lowercase()], P.Whitespace(), {"special_tokens": BERT_SPECIALS}),
-    ("Bpe", [N.NFKC(), N.Replace("\r", ""), N.Replace("\n", " ")], P.ByteLevel(), {}),
+    ("Bpe", [N.NFKC(), N.Replace("\r", ""), N.Replace("\n", " ")], P.ByteLevel(), SEEN),
     ("WordPiece", [N.NFD(), N.Lowercase(), N.StripAccents()], P.Whitespace(), {}),
     ("WordPiece", [N.Replace("ta", "-"), N.BertNormalizer()], P.BertPreTokenizer(), {}),
     ("WordLevel", [N.NFC()], P.Whitespace(), {"special_tokens": ["[UNK]"], "min_frequency": 2}),
@@ -210,7 +219,7 @@ def test_parity_is_a_drop_in_and_takes_dicts_and_files(variant, target, tmp_path
     options = {"num_merges": 150, "variant": variant, "window_size": 9, "global_merges": 5}
     expected, *results = (blank(split=P.ByteLevel()) for _ in range(4))
     theirs("ParityBpe", **options).train_from_iterator(expected, ended, **{target: given})
-    trainer = ours("ParityBpe", **options)
+    trainer = ours("ParityBpe", **options, **SEEN)
     trainer.train_from_iterator(results[0], ended, **{target: given})
     trainer.train_from_iterator(results[1], by_language(ended), **{target: by_language(given)})
     files = [written("dev", dev)] if target == "dev_iterators" else [None, by_language(given)]
@@ -226,8 +235,13 @@ def test_parity_prefers_dev_sets_and_warns_of_doubtful_input():
     assert vocabulary(tokenizer)[-1] == "ab"
     with pytest.warns(UserWarning, match="differ in their number"):
         trainer.train_from_iterator(blank(), corpus, [["ab"], ["cd", "cd"]])
-    with pytest.warns(UserWarning, match="neither dev sets nor ratios"):
-        ours("ParityBpe", num_merges=1).train_from_iterator(blank(), corpus)
+
+
+@pytest.mark.parametrize("name", ["Bpe", "ParityBpe"])
+def test_byte_level_bpe_loses_no_byte_that_the_corpus_lacks(name):
+    tokenizer = blank(split=P.ByteLevel(add_prefix_space=False))
+    ours(name).train_from_iterator(tokenizer, [["abab"]])
+    assert decoders.ByteLevel().decode(tokenizer.encode("ab 語").tokens) == "ab 語"
 
 
 def parity(*corpora, **targets):
@@ -251,6 +265,7 @@ def parity(*corpora, **targets):
         (lambda: ours("Bpe").train_from_counts(blank(), {"a": 1.5}), "whole number"),
         (lambda: ours("Bpe").train(blank(), ["absent.txt"]), "absent.txt"),
         (lambda: parity([[__file__]], ratio=[1]), "names of files"),
+        (lambda: parity([["a"], ["b"]]), "Give dev sets or a ratio"),
         (lambda: parity([["a"], ["b"]], ratio=[1]), "2 corpora but 1 ratios"),
         (lambda: parity([["a"], ["b"]], ratio=[1, 0]), "greater than 0"),
         (lambda: parity({"x": ["ab"], "y": []}, ratio={"x": 1, "y": 1}), "y"),
@@ -275,6 +290,6 @@ def test_files_give_the_same_whichever_thread_reads_them(largest, tmp_path, monk
     for index, text in enumerate(texts):
         (tmp_path / f"{index}.txt").write_text("".join(text), encoding="utf-8")
     from_files, expected = blank(split=P.ByteLevel()), blank(split=P.ByteLevel())
-    ours("Bpe", vocab_size=400).train(from_files, tmp_path / "*.txt")
+    ours("Bpe", vocab_size=400, **SEEN).train(from_files, tmp_path / "*.txt")
     expected.train_from_iterator(texts, theirs("Bpe", vocab_size=400))
     assert saved(from_files) == saved(expected)

@@ -17,6 +17,7 @@ from evenlex.counting.words import add_tables
 from evenlex.encoding.library import saved_model
 from evenlex.errors import UserError, did_you_mean
 from evenlex.interpreter import library_call
+from evenlex.text.bytelevel import ALPHABET
 from evenlex.text.rules import TextRules, as_special
 from evenlex.trainers.classes.saving import explain_saving
 from evenlex.trainers.configured import progress_style, train_from
@@ -47,8 +48,8 @@ class Trainer:
             raise AttributeError(f"{type(self).__name__} has no {name}.{did_you_mean(name, known)}")
         if name == "special_tokens":
             value = _added_tokens(value or [])
-        elif name == "initial_alphabet":
-            value = list(first_characters(value or []))
+        elif name == "initial_alphabet" and value is not None:
+            value = list(first_characters(value))
         super().__setattr__(name, value)
 
     def get_word_count(self) -> int:
@@ -58,6 +59,8 @@ class Trainer:
     def _config(self, **changes: Any) -> VocabularyConfig:
         section, kind = self.CONFIG
         arguments = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
+        if arguments.get("initial_alphabet", ()) is None:
+            del arguments["initial_alphabet"]
         try:
             return section.model_validate({"type": kind, **arguments, **changes})
         except ValidationError as error:
@@ -103,7 +106,15 @@ class Trainer:
         if self.MODEL == "Unigram":  # the one model whose unknown token the trainer names
             unknown = settings["unk_token"] = getattr(self, "unk_token", None)
             tokens = [unknown, *tokens] if unknown and unknown not in tokens else tokens
-        return Start(tuple(tokens), tuple(getattr(self, "initial_alphabet", ())), settings)
+        alphabet = getattr(self, "initial_alphabet", ())
+        if alphabet is None and rules.byte_level and self._drops_unknown(settings):
+            alphabet = ALPHABET
+        return Start(tuple(tokens), tuple(alphabet or ()), settings)
+
+    def _drops_unknown(self, settings: dict[str, Any]) -> bool:
+        """Whether encoding would leave out what the alphabet lacks, which nobody asked for."""
+        is_limited = getattr(self, "limit_alphabet", None) is not None
+        return self.MODEL == "BPE" and not settings["unk_token"] and not is_limited
 
 
 def _added_tokens(tokens: Any) -> list[AddedToken]:

@@ -43,7 +43,7 @@ class ParityBpeTrainer(Trainer):
     """Trains a `models.BPE` whose merges are shared fairly among languages.
 
     Corpora, dev sets and ratios are lists in one order, or dicts by language. Dev sets win over
-    ratios. With neither, the language with the most text is served first.
+    ratios. Several languages need one or the other.
     """
 
     MODEL, CONFIG = "BPE", (_Arguments, "parity_bpe")
@@ -113,11 +113,10 @@ class ParityBpeTrainer(Trainer):
         dev_texts = _matched("dev set", dev, languages, by_name)
         ratios = {} if dev_texts else _matched("ratio", ratio, languages, by_name)
         self._config(ratio=ratios)
-        if not dev_texts and not ratios:
-            warnings.warn(
-                "With neither dev sets nor ratios, the language with the most text takes the "
-                "merges, and the tokenizer is not fair. Give one of them.",
-                stacklevel=3,
+        if len(languages) > 1 and not dev_texts and not ratios:
+            raise UserError(
+                "Give dev sets or a ratio for each language. With neither, the language with the "
+                "most text would take the merges."
             )
         count, count_dev = counters
         with self._rules(tokenizer) as rules:

@@ -45,7 +45,7 @@ class _OneCorpusTrainer(Trainer):
 class _MergeTrainer(_OneCorpusTrainer):
     min_frequency: int = 0
     limit_alphabet: int | None = None
-    initial_alphabet: Sequence[str] = ()
+    initial_alphabet: Sequence[str] | None = None
     continuing_subword_prefix: str | None = None
     end_of_word_suffix: str | None = None
 
