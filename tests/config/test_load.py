@@ -146,3 +146,31 @@ def test_help_and_config_errors_import_nothing_heavy(load, tmp_path, arguments, 
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert (result.returncode, "typer" in imported) == (status, True)
     assert not imported & {"numba", "numpy", "polars", "pyarrow", "ray", "datasets"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("trainer:\n\xa0\xa0vocab_size: 300", r"line 5, column 1, .*U\+00A0 NO-BREAK SPACE"),
+        ("trainer:\r\n\tvocab_size: 300", r"line 5, column 1, .*U\+0009 TAB"),
+        ("# a\xa0b\nworkers:\u30002", r"line 5, column 9, .*U\+3000 IDEOGRAPHIC SPACE"),
+        ("engine: local\u200b", r"line 4, column 14, .*U\+200B ZERO WIDTH SPACE.*Delete it"),
+        ("\ufeffworkers: 2", r"line 4, column 1, .*U\+FEFF"),
+        ("workers: 2\n\x1a", r"line 5, column 1, .*U\+001A"),
+    ],
+)
+def test_an_invisible_cause_is_named(load, text, message):
+    with pytest.raises(UserError, match=message):
+        load(text)
+
+
+def test_an_invisible_character_in_an_override(load):
+    with pytest.raises(UserError, match=r"engine: .*U\+200B"):
+        load("", "engine=local\u200b")
+
+
+def test_invisible_characters_that_do_no_harm(load):
+    text = "counts: a\u200cb  # c\xa0d\n"
+    assert load(text).counts == "a\u200cb"
+    with pytest.raises(UserError, match="Did you mean workers"):
+        load(text + "worker: 2")

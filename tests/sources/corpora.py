@@ -1,6 +1,10 @@
 """Writing documents in each format, and reading them back through a plan."""
 
+import csv
+import io
 import json
+import lzma
+import zipfile
 from collections import defaultdict
 
 import pyarrow as pa
@@ -15,10 +19,18 @@ DOCUMENTS = [f"{i} größer नदी 村子 🙂{' x' * (i % 7)}\n" for i in ra
 NAMES = [
     *("a.parquet", "a.parquet.gz", "a.arrow", "a.arrow.zst", "a.feather"),
     *("a.txt", "a.txt.gz", "a.txt.zst", "a.txt.bz2", "a.jsonl", "a.json.gz", "a.jsonl.zst"),
+    *("a.txt.xz", "a.jsonl.lz4", "a.parquet.xz", "a.csv.zip", "a.tsv.gz"),
 ]
 
 
 def compressed(data, codec):
+    if codec == "xz":
+        return lzma.compress(data)
+    if codec == "zip":
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("data", data)
+            archive.writestr("__MACOSX/._data", b"\0")
+        return packed.getvalue()
     sink = pa.BufferOutputStream()
     with pa.CompressedOutputStream(sink, codec) as stream:
         stream.write(data)
@@ -29,10 +41,16 @@ def encoded(name, columns, group=50):
     """A file's bytes in the format that its name implies. A list stands for the text column."""
     columns = columns if isinstance(columns, dict) else {"text": columns}
     stem, _, extension = name.lower().rpartition(".")
-    if codec := {"gz": "gzip", "zst": "zstd", "bz2": "bz2"}.get(extension):
+    if extension in ("gz", "zst", "bz2", "xz", "lz4", "zip"):
+        codec = {"gz": "gzip", "zst": "zstd"}.get(extension, extension)
         return compressed(encoded(stem, columns, group), codec)
     if extension == "txt":
         return "".join(columns["text"]).encode()
+    if extension in ("csv", "tsv"):
+        writer = csv.writer(text := io.StringIO(), "excel" if extension == "csv" else "excel-tab")
+        writer.writerow(["n", *columns])
+        writer.writerows(zip(range(10**9), *columns.values(), strict=False))
+        return text.getvalue().encode()
     if extension in ("json", "jsonl"):
         rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
         return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

@@ -58,11 +58,11 @@ def test_utf16_is_not_mistaken_for_utf8(encoding):
     [
         ('{"text": "cut of', "invalid JSON"),
         ('{"text": 12}', "text holds 12"),
-        ('{"text": ["a"]}', "not a string"),
+        ('{"text": {"a": "b"}}', "its fields are text.a"),
         ('{"text": "\\ud800"}', "surrogate"),
         ('{"text": "\\udc00"}', "surrogate"),
         ('{"text": "x"} {"text": "y"}', "invalid JSON"),
-        ('[{"text": "x"}]', "jq -c"),
+        ('[{"text": "x"}]', "JSON object"),
         ("null", "JSON object"),
         pytest.param("[" * 3000, "nested too deeply", id="deep"),
     ],

@@ -95,7 +95,7 @@ def test_a_very_long_line(name):
     assert load(save(name, documents), 500_000) == {"und": documents}
 
 
-@pytest.mark.parametrize("codec", ["gz", "zst"])
+@pytest.mark.parametrize("codec", ["gz", "zst", "bz2", "xz", "lz4"])
 def test_concatenated_archives(codec):
     name = f"a.jsonl.{codec}"
     assert load(save(name, encoded(name, DOCUMENTS[:9]) + encoded(name, DOCUMENTS[9:]))) == CLEAN

@@ -87,3 +87,27 @@ def test_only_the_wanted_languages_are_read(english):
     assert parallel(languages=["absent"]) == {}
     with pytest.raises(UserError, match="xx has no text"):
         parallel()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("eins\u2028zwei\ndrei\n", r"line 1, holds U\+2028 LINE SEPARATOR"),
+        ("eins\nzwei\x85drei\n", r"line 2, holds U\+0085 NEXT LINE"),
+        ("eins\nzw\rei\ndrei\n", r"line 2, holds U\+000D CARRIAGE RETURN"),
+        ("eins\r\r\nzwei\r\r\ndrei\r\r\n", r"line 1, holds U\+000D CARRIAGE RETURN"),
+        ("eins\n\u200b\nzwei\ndrei\n", r"line 2: .* only U\+200B ZERO WIDTH SPACE"),
+        ("eins\n\xa0\ndrei\n", r"line 2: .* only U\+00A0 NO-BREAK SPACE"),
+    ],
+)
+def test_an_invisible_cause_is_named(english, content, message):
+    save("dev/de.txt", content.encode())
+    with pytest.raises(NotParallel, match=rf"de\.txt, {message}"):
+        parallel()
+
+
+def test_invisible_characters_in_a_last_line_or_an_id():
+    save("dev/en.txt", "one\ntwo\nthree\n\ufeff\n\x1a".encode())
+    save("dev/de.csv", "id,text\n1,eins\n\u200b2, zwei \n3\xa0,drei\n".encode())
+    save("dev/fr.jsonl", {"id": [1, 2, 3], "text": ["un", "deux", "trois"]})
+    assert parallel() == EXPECTED | {"fr": ["un", "deux", "trois"]}

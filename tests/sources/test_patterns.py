@@ -86,8 +86,8 @@ def test_no_match_says_what_is_there(root):
 
 def test_a_file_of_unknown_format_is_not_passed_over():
     save("d/a.txt")
-    save("d/b.csv", b"text\n")
-    with pytest.raises(UserError, match=r"b\.csv: .*set format"):
+    save("d/b.xml", b"text\n")
+    with pytest.raises(UserError, match=r"b\.xml: .*set format"):
         plan("d")
 
 

@@ -1,7 +1,9 @@
 """From a YAML file or a dict, and overrides, to a checked `Config`."""
 
+import json
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
@@ -13,6 +15,7 @@ from evenlex import storage
 from evenlex.config.base import type_of
 from evenlex.config.run import Config
 from evenlex.errors import UserError, did_you_mean, listing
+from evenlex.invisible import character_name, is_invisible
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 S = TypeVar("S", bound=BaseModel)
@@ -100,12 +103,45 @@ def _read(location: str, name: str) -> Any:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise UserError(f"{name} is over 20 MB. Give the YAML config here, not the corpus.")
-        settings = yaml.load(content, _Loader)
+        text = content.decode(json.detect_encoding(content))
     except OSError as error:
         raise UserError(
             f"Cannot read the config {name}: {error.strerror or 'no such file'}. "
             "Check the path, or write a starter with `evenlex init`."
         ) from None
+    except UnicodeError:
+        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    _check_invisible(text.replace("\r\n", "\n").replace("\r", "\n"), name)
+    return _parse(text, name)
+
+
+def _check_invisible(text: str, name: str) -> None:
+    """If the config is faulty, blame the first invisible character that makes a difference."""
+
+    def problem(cleaned: int) -> str | None:
+        end = places[cleaned - 1] + 1 if cleaned else 0
+        try:
+            validated(Config, _parse(text[:end].translate(plain) + text[end:], name))
+        except UserError as error:
+            return str(error)
+        return None
+
+    plain = {ord(c): " " * c.isspace() for c in set(text) if is_invisible(c)}
+    places = [place for place, c in enumerate(text) if ord(c) in plain] if plain else []
+    if not places or not (original := problem(0)) or problem(len(places)) == original:
+        return
+    at = places[bisect_left(range(len(places)), True, key=lambda i: problem(i + 1) != original)]
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    fix = "Replace it with a plain space" if text[at].isspace() else "Delete it"
+    raise UserError(
+        f"{name}, line {line}, column {column}, has the invisible character "
+        f"{character_name(text[at])}, which makes it invalid. {fix}, and any others like it."
+    )
+
+
+def _parse(text: str, name: str) -> Any:
+    try:
+        settings = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:  # its own text would quote the line, secrets and all
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(
@@ -175,6 +211,8 @@ def _explain(root: type[BaseModel], problem: ErrorDetails) -> str:
         message = "is required."
     else:
         message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    if isinstance(given := problem["input"], str) and (odd := list(filter(is_invisible, given))):
+        message += f" It has the invisible character {character_name(odd[0])}."
     if location[:1] == ["trainer"]:
         del location[1:2]  # pydantic puts the trainer's type there
     key = ".".join(step for step in location if "[" not in step)  # nor a union's member

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field, field_serializer, field_validator, 
 from evenlex.config.base import ByteSize, Count, Positive, Section, path_as_text
 
 LANGUAGE = "{language}"
+NO_QUOTE = "none"
 
-Format = Literal["parquet", "arrow", "jsonl", "text"]
+Format = Literal["parquet", "arrow", "jsonl", "csv", "text"]
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 
@@ -34,11 +35,15 @@ class Source(Section):
     revision: Name | None = None
     """A branch, tag or commit of a Hub data set. A run reads one commit throughout."""
     format: Format | None = None
-    """Overrides the format that the files' extensions imply."""
+    """Overrides the format that the files' extensions imply. `jsonl` covers all JSON, `csv` TSV."""
     encoding: str = "utf-8"
-    """Of text and JSON lines files: any of Python's codecs, such as `utf-16` or `cp1252`."""
+    """Of text, JSON and CSV files: any of Python's codecs, such as `utf-16` or `cp1252`."""
+    delimiter: str | None = None
+    """Of CSV files. The default is the comma, tab, `;` or `|` that shows `text_column`."""
+    quote: str | None = None
+    """The character that encloses cells of CSV files, or `none`. By default the file must show."""
     text_column: Name = "text"
-    """The column or field that holds the text. With `count_column`, the default is `word`."""
+    """The column that holds the text; dots reach into fields. With `count_column`, `word`."""
     count_column: Name | None = None
     """Makes this a source of ready counts: each row is a word, and this column is its count."""
     language: Name | None = None
@@ -93,6 +98,23 @@ class Source(Section):
         except LookupError:
             raise ValueError(f"unknown encoding {name}; try utf-8, utf-16 or cp1252") from None
 
+    @field_validator("delimiter")
+    @classmethod
+    def _one_delimiter(cls, given: str | None) -> str | None:
+        given = "\t" if given in ("\\t", "tab") else given
+        if given is not None and (len(given) != 1 or given in '\r\n"'):
+            raise ValueError('expected one character, such as ";" or "\\t"')
+        return given
+
+    @field_validator("quote", mode="before")
+    @classmethod
+    def _one_quote(cls, given: Any) -> Any:
+        if given is False or given in ("", NO_QUOTE):
+            return NO_QUOTE
+        if given is not None and not (isinstance(given, str) and re.fullmatch(r"\S", given)):
+            raise ValueError(f"expected one character, such as '\"', or {NO_QUOTE}")
+        return given
+
     @field_serializer("dataset", when_used="json")
     def _name_of_dataset(self, dataset: Any) -> str | None:
         return f"<{type(dataset).__name__}>" if _is_dataset(dataset) else dataset
@@ -112,6 +134,8 @@ class Source(Section):
         columns = list(filter(None, (self.text_column, self.language_column, self.count_column)))
         if len(set(columns)) < len(columns):
             raise ValueError("text_column, language_column and count_column must differ")
+        if self.quote and self.quote == self.delimiter:
+            raise ValueError("delimiter and quote must differ")
         if self.count_column and self.max_bytes:
             raise ValueError("max_bytes samples text, not ready counts; use weight instead")
         return self

@@ -21,11 +21,25 @@ from evenlex import storage
 from evenlex.config.source import LANGUAGE, Source
 from evenlex.errors import UserError, did_you_mean, listing
 from evenlex.sources.formats import implied_format
+from evenlex.sources.formats.fields import steps_to
 from evenlex.sources.languages import Languages
 from evenlex.sources.patterns import Match, is_beside_the_data, name_pattern
+from evenlex.sources.written import is_output, is_table_file
 from evenlex.storage.remote import MOST_FOLDERS_LISTED_APART
 
 _FRONT_MATTER = re.compile(r"\ufeff?\s*---\r?\n(.*?)\n---", re.DOTALL)
+_BY_RANK = ("parquet", "arrow", "jsonl", "csv", "text")  # breaks a tie between formats
+_METADATA = re.compile(r"(.*/)?metadata\.csv")  # `datasets` gives it no say in the format
+# Builder options that would be ignored in silence. Others change no text, or end in a refusal.
+_CHANGING_ROWS = {
+    "filters",
+    "nrows",
+    "skiprows",
+    "skipfooter",
+    "comment",
+    "escapechar",
+    "quotechar",
+}
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
@@ -96,6 +110,7 @@ def _in_memory(source: Source) -> Match:
     if source.subset or source.revision:
         raise UserError("A Dataset object has no subsets or revisions. Remove those keys.")
     needed = {source.text_column, source.language_column, source.count_column}
+    needed = {name and steps_to(name, dataset.column_names)[0] for name in needed}
     columns = [name for name in dataset.column_names if name in needed or name == "id"]
     is_complete = needed <= {*columns, None}  # if not, the refusal should list all there are
     rows = dataset.with_format("arrow", columns=columns if is_complete else None)
@@ -157,7 +172,7 @@ def _choose_subsets(
             f"{did_you_mean(wanted, subsets)} Set subset to one of {listing(subsets)}."
         )
     if LANGUAGE in wanted:
-        languages.check_included(set(filter(None, found.values())), source.dataset)
+        languages.check_found(set(filter(None, found.values())), source.dataset)
     return {name: found[name] for name in sorted(found) if languages.rename(found[name])}
 
 
@@ -166,6 +181,11 @@ def _patterns(root: str, name: str, config: dict[str, Any], source: Source) -> l
     from datasets.data_files import get_data_patterns, sanitize_patterns
 
     folder, where = config.get("data_dir", "").strip("/"), f"{source.dataset}, subset {name},"
+    if options := sorted(_CHANGING_ROWS.intersection(config)):
+        raise UserError(
+            f"{where} sets {listing(options)} in its card, which evenlex does not apply. "
+            "Name its files with path, or load it with `datasets` and pass the Dataset."
+        )
     try:
         if "data_files" in config:
             splits = sanitize_patterns(config["data_files"])
@@ -190,11 +210,12 @@ def _list(root: str, patterns: list[str]) -> dict[str, storage.File]:
     folders = {_literal_start(pattern).rpartition("/")[0] for pattern in patterns}
     if len(folders) > MOST_FOLDERS_LISTED_APART:
         folders = {posixpath.commonpath(folders)}
-    return {
+    files = {
         file.url.removeprefix(f"{root}/"): file
         for folder in folders
         for file in storage.list_files(storage.join(root, folder).rstrip("/"), _is_visible)
     }
+    return {n: file for n, file in files.items() if not (is_table_file(n) or is_output(n, files))}
 
 
 def _is_visible(name: str, is_folder: bool) -> bool:
@@ -211,6 +232,7 @@ def _data_files(names: list[str], patterns: list[str]) -> list[str]:
         later = map(names.__getitem__, range(bisect_left(names, start), len(names)))
         candidates = takewhile(lambda name, start=start: name.startswith(start), later)  # type: ignore[misc]
         found.update(filter(re.compile(glob_translate(pattern)).match, candidates))
+    found = {name for name in found if not _METADATA.fullmatch(name)} or found
     formats = Counter(filter(None, map(implied_format, sorted(found))))
-    commonest = max(formats, key=lambda kind: (formats[kind], kind != "text"), default=None)
+    commonest = max(formats, key=lambda kind: (formats[kind], -_BY_RANK.index(kind)), default=None)
     return [name for name in sorted(found) if implied_format(name) == commonest]

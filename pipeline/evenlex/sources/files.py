@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
+from threading import Event
 from typing import TypeVar
 
-from evenlex import storage
-from evenlex.config.source import Source
+from evenlex import progress, storage
+from evenlex.config.source import LANGUAGE, Source
 from evenlex.errors import UserError
-from evenlex.sources.formats import recognize
+from evenlex.sources.formats import reader, recognize
 from evenlex.sources.languages import Languages, check_language_count, check_name
 from evenlex.sources.patterns import Match, find_files, partition_value
 from evenlex.sources.shard import Reading, Shard
@@ -23,7 +25,7 @@ def whole_files(source: Source, index: int = 0) -> list[Shard]:
     """In the order of their names. Sizes are guessed, as no file has been opened."""
     languages = Languages.of(source)
     if source.path:
-        matches = find_files(source.path, languages)
+        matches = find_files(source.path, languages, counts=bool(source.count_column))
     else:
         from evenlex.sources.dataset import find_dataset_files
 
@@ -43,10 +45,50 @@ def whole_files(source: Source, index: int = 0) -> list[Shard]:
             nbytes = match.file.size * (USUAL_COMPRESSION if packed else 1)
             shard = Shard(index, language, match.file, reading, nbytes, rows=match.rows)
             shards.append(replace(shard, language=None) if column else shard)
+    named = set(filter(None, partitions))
     if None not in partitions:
-        languages.check_included(set(filter(None, partitions)), source.location)
+        languages.check_found(named, source.location)
+    elif source.language_column:
+        mixed = [shard for shard in shards if shard.language is None]
+        languages.check_used(_languages_in_rows(mixed, languages, named), source.location)
+    elif LANGUAGE not in (source.path or source.subset or ""):
+        languages.check_used([source.language], source.location)
     check_language_count(len({shard.language for shard in shards}), source.location)
     return shards
+
+
+def _languages_in_rows(files: list[Shard], languages: Languages, named: set[str]) -> set[str]:
+    """Read the language column until every name in `aliases` and `exclude` is met, or to its end.
+
+    The start of each file comes first, as files are often sorted or divided by language.
+    """
+    found, all_met = set(named), Event()
+    if not languages.unused(found):
+        return found
+
+    def look(whole: Shard, most_batches: int | None) -> None:
+        if all_met.is_set():
+            return
+        column = whole.reading.language_column
+        assert column
+        # Lists of languages are read item by item, and what is invalid is refused in counting.
+        reading = replace(whole.reading, text_column=column, count_column=None, skip_invalid=True)
+        whole = replace(whole, reading=reading)
+        for rows in islice(reader(whole).read(whole, ()), most_batches):
+            if new := {name or "" for name in rows.text.unique().to_pylist()} - found:
+                found.update(new)
+                check_language_count(len(found), whole.file.url)
+                if not languages.unused(found.copy()):
+                    all_met.set()
+            if all_met.is_set():
+                return
+
+    look_into(lambda whole: look(whole, 1), files, files)
+    if unused := languages.unused(found):
+        key, name = unused[0]
+        progress.note(f"Looking through the rows for {name}, which {key} names.")
+        look_into(lambda whole: look(whole, None), files, files)
+    return found
 
 
 def _partition(url: str, column: str | None) -> str | None:
@@ -65,7 +107,7 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
             "set language or put {language} in the path."
         )
     if kind == "text" and source.count_column:
-        raise UserError(f"{url} is plain text. Give ready counts as parquet, Arrow or JSON lines.")
+        raise UserError(f"{url} is plain text. Give ready counts in a format that has columns.")
     if kind in ("parquet", "arrow") and source.encoding != "utf-8":
         raise UserError(f"{url} is {kind}, whose text is always UTF-8. Remove encoding.")
     return Reading(
@@ -77,6 +119,7 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
         source.skip_invalid,
         column,
         languages if column else None,
+        *((source.delimiter, source.quote) if kind == "csv" else ()),
     )
 
 

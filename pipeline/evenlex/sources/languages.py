@@ -16,6 +16,10 @@ UNDETERMINED = "und"
 MAX_LANGUAGES = 10_000
 
 
+def _name(found: str | None) -> str:
+    return unicodedata.normalize("NFC", (found or "").strip()) or UNDETERMINED
+
+
 @dataclass(frozen=True)
 class Languages:
     include: frozenset[str]
@@ -24,11 +28,14 @@ class Languages:
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        return cls(frozenset(source.include), frozenset(source.exclude), source.aliases)
+        include, exclude = (
+            frozenset(map(_name, some)) for some in (source.include, source.exclude)
+        )
+        return cls(include, exclude, {_name(old): new for old, new in source.aliases.items()})
 
     def rename(self, found: str | None) -> str | None:
         """The run's name for a language found in the data; None if it is not to be read."""
-        found = unicodedata.normalize("NFC", (found or "").strip()) or UNDETERMINED
+        found = _name(found)
         names = {found, self.aliases.get(found, found)}
         included, excluded = self._wildcards
         if _is_listed(names, self.exclude, excluded):
@@ -37,8 +44,10 @@ class Languages:
             return None
         return self.aliases.get(found, found)
 
-    def check_included(self, found: Collection[str], where: str) -> None:
-        """Refuse a language that was asked for and is not in the data, or having none left."""
+    def check_found(self, found: Collection[str], where: str) -> None:
+        """Refuse a name that is not among those `found` in the data, or having none left."""
+        found = set(map(_name, found))
+        self.check_used(found, where)
         if unmatched := self.unmatched(found):
             raise UserError(
                 f"{where} has no language {unmatched[0]}, which include names."
@@ -46,6 +55,25 @@ class Languages:
             )
         if not any(map(self.rename, found)):
             raise UserError(f"exclude leaves none of the languages of {where}. Exclude fewer.")
+
+    def check_used(self, found: Collection[str | None], where: str) -> None:
+        """Refuse a name in `aliases` or `exclude` that does nothing."""
+        if unused := self.unused(found):
+            (key, name), known = unused[0], sorted(set(map(_name, found)))
+            raise UserError(
+                f"{where} has no language {name}, which {key} names.{did_you_mean(name, known)} "
+                f"It has {listing(known)}. Correct or remove the name."
+            )
+
+    def unused(self, found: Collection[str | None]) -> list[tuple[str, str]]:
+        """Each key and name that matches nothing `found` in the data. Wildcards need not."""
+        known = set(map(_name, found))
+        renamed = {self.aliases.get(name, name) for name in known}
+        excluded = self.exclude.difference(self._wildcards[1], known, renamed)
+        return [
+            *(("aliases", name) for name in sorted(self.aliases.keys() - known)),
+            *(("exclude", name) for name in sorted(excluded)),
+        ]
 
     def unmatched(self, found: Collection[str]) -> list[str]:
         """The names in `include` that match nothing. `found` may be renamed already."""

@@ -1,21 +1,29 @@
 """Dev and test text: the same sentences in every language, lined up or refused."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
+import numpy as np
 import pyarrow as pa
 
 from evenlex.config.source import Source
 from evenlex.errors import UserError, listing
+from evenlex.invisible import character_name, is_invisible
+from evenlex.kernels.arrays import string_buffers
 from evenlex.kernels.columns import string_column
+from evenlex.progress import amount
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import Rows
+from evenlex.sources.formats.streams import open_stream
 from evenlex.sources.languages import check_rows_included
 from evenlex.sources.read import read_rows
 from evenlex.sources.shard import Shard
 
 ID = "id"
+_OTHER_LINE_END = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 class NotParallel(UserError):
@@ -28,37 +36,66 @@ class _Text:
 
     lines: list[str] = field(default_factory=list)
     ids: list[object] = field(default_factory=list)
-    starts: dict[str, int] = field(default_factory=dict)
+    starts: dict[Shard, int] = field(default_factory=dict)
     """Each file's first index in `lines`."""
+    hidden: dict[int, str] = field(default_factory=dict)
+    """By index, the first invisible character of a line that is blank but for those."""
 
-    def add(self, url: str, rows: list[Rows]) -> None:
-        self.starts[url] = len(self.lines)
+    def add(self, whole: Shard, rows: list[Rows]) -> None:
+        self.starts[whole] = len(self.lines)
         for text, labels in rows:
-            lines = (line or "" for line in text.to_pylist())
-            self.lines += (line.rstrip("\r\n") if line.strip() else "" for line in lines)
+            for line in text.to_pylist():
+                line = (line or "").rstrip("\r\n")
+                if all(c in " \n" or is_invisible(c) for c in line):
+                    self.hidden[len(self.lines)], line = line.strip(" \n")[:1], ""
+                self.lines.append(line)
             self.ids += labels[ID].to_pylist() if ID in labels else [None] * len(text)
-        while len(self.lines) > self.starts[url] and not self.lines[-1] and self.ids[-1] is None:
+        while len(self.lines) > self.starts[whole] and not self.lines[-1] and self.ids[-1] is None:
             del self.lines[-1], self.ids[-1]
 
     def place(self, index: int) -> str:
-        url, start = [item for item in self.starts.items() if item[1] <= index][-1]
-        return f"{url}, line {index - start + 1}"
+        whole, start = [item for item in self.starts.items() if item[1] <= index][-1]
+        unit = "line" if whole.reading.format == "text" else "row"
+        return f"{whole.file.url}, {unit} {index - start + 1}"
+
+    def odd_line_ends(self) -> str:
+        """A sentence on an invisible character that an editor may take otherwise; or nothing."""
+        for whole in self.starts:
+            if whole.reading.format in ("text", "csv") and (line := _stray_return(whole)):
+                name = character_name("\r")
+                return f" {whole.file.url}, line {line}, holds {name}, which ends a line."
+        for index, sentence in enumerate(self.lines):
+            if found := _OTHER_LINE_END.search(sentence.strip()):
+                name = character_name(found[0])
+                return f" {self.place(index)}, holds {name}, which does not end a line."
+        return ""
 
     @property
     def files(self) -> str:
-        return listing(self.starts, 2)
+        return listing((whole.file.url for whole in self.starts), 2)
 
     @property
     def has_ids(self) -> bool:
         return all(id is not None for id, line in zip(self.ids, self.lines, strict=True) if line)
 
 
-def read_parallel(source: Source, languages: Iterable[str] | None = None) -> dict[str, pa.Array]:
+def _stray_return(whole: Shard) -> int | None:
+    """The first line with a CR inside it, in a file whose lines end in LF or CRLF."""
+    with open_stream(whole) as stream:
+        text = stream.read().decode(whole.reading.encoding, "replace")
+    found = re.search(r"\r(?!\n|\Z)", text) if "\n" in text else None
+    return text.count("\n", 0, found.start()) + 1 if found else None
+
+
+def read_parallel(
+    source: Source, languages: Iterable[str] | None = None, longest: int | None = None
+) -> dict[str, pa.Array]:
     """Sentences without line ends, by language in order of name; row i is the same in each.
 
     With `languages`, others are not read, and those that the source lacks are simply absent.
+    A line of more than `longest` bytes is refused.
     """
-    texts = _read(source, languages)
+    texts = _read(source, languages, longest)
     if all(text.has_ids for text in texts.values()):
         sentences = _join_on_id(texts)
     else:
@@ -67,7 +104,7 @@ def read_parallel(source: Source, languages: Iterable[str] | None = None) -> dic
     return {language: string_column(lines) for language, lines in sentences.items()}
 
 
-def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
+def _read(source: Source, languages: Iterable[str] | None, longest: int | None) -> dict[str, _Text]:
     if source.max_bytes or source.count_column or source.weight != 1:
         raise UserError("max_bytes, count_column and weight are for the corpus. Remove them here.")
     wanted = None if languages is None else set(languages)
@@ -78,6 +115,11 @@ def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
     def read(whole: Shard) -> dict[str, list[Rows]]:
         found: dict[str, list[Rows]] = {whole.language: []} if whole.language else {}
         for language, rows in read_rows(whole, [] if ID in whole.reading.columns else [ID]):
+            if longest and np.diff(string_buffers(rows.text)[1]).max(initial=0) > longest:
+                raise whole.error(
+                    f"a line is longer than {amount(longest)}, which is the limit for dev and test "
+                    "text under trainer.memory. Split it."
+                )
             met.add(language)
             if _is_wanted(language, wanted):
                 found.setdefault(language, []).append(rows)
@@ -86,7 +128,7 @@ def _read(source: Source, languages: Iterable[str] | None) -> dict[str, _Text]:
     texts: dict[str, _Text] = defaultdict(_Text)
     for whole, found in zip(files, look_into(read, files, files), strict=True):
         for language, rows in found.items():
-            texts[language].add(whole.file.url, rows)
+            texts[language].add(whole, rows)
     check_rows_included(source, met)
     for language, text in texts.items():
         if not any(text.lines):
@@ -106,17 +148,24 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
         for index, (line, other) in enumerate(zip(text.lines, texts[model].lines, strict=False)):
             if bool(line) != bool(other):
                 blank, filled = (model, language) if line else (language, model)
+                hidden = texts[blank].hidden.get(index)
+                cause = f" It holds only {character_name(hidden)}." if hidden else ""
                 raise NotParallel(
                     f"{texts[blank].place(index)}: {blank} has a blank or unreadable line where "
                     f"{filled} has a sentence, so they may be out of step. Delete the line if it "
-                    "is extra, or fill in its sentence."
+                    f"is extra, or fill in its sentence.{cause or _odd_line_ends(text, texts[model])}"
                 )
         if len(text.lines) != usual:
             raise NotParallel(
                 f"{text.files}: {language} has {len(text.lines):,} lines but {model} has "
                 f"{usual:,}. Give every language the same sentences in the same order."
+                f"{_odd_line_ends(text, texts[model])}"
             )
     return {language: list(filter(None, text.lines)) for language, text in texts.items()}
+
+
+def _odd_line_ends(one: _Text, other: _Text) -> str:
+    return one.odd_line_ends() or other.odd_line_ends()
 
 
 def _check_id_order(texts: dict[str, _Text]) -> None:
@@ -146,7 +195,8 @@ def _by_id(text: _Text) -> dict[tuple[int, str, int], str]:
     """Keys sort as numbers do. An id that recurs, as in a second file, is told apart by turn."""
     turns: Counter[str] = Counter()
     lines = {}
-    ids = (str(id).removesuffix(".0") for id in text.ids)  # as pandas writes whole numbers
+    ids = ("".join(filterfalse(is_invisible, str(id))).strip() for id in text.ids)
+    ids = (id.removesuffix(".0") for id in ids)  # as pandas writes whole numbers
     for id, line in zip(ids, text.lines, strict=True):
         turns[id] += 1
         if line:

@@ -13,6 +13,7 @@ from evenlex import storage
 from evenlex.config.source import LANGUAGE
 from evenlex.errors import UserError, listing
 from evenlex.sources.languages import UNDETERMINED, Languages
+from evenlex.sources.written import is_output, is_table_file
 
 _WILDCARD = re.compile(r"(\{language\}|\*+|\?)")
 _EXTENSIONS = re.compile(r"(\.[A-Za-z]+){1,2}$")
@@ -84,8 +85,12 @@ def _language(captured: str) -> str:
     return partition_value(captured.rpartition("=")[2])
 
 
-def find_files(path: str, languages: Languages | None = None) -> list[Match]:
-    """The files of the wanted languages, sorted. Refuses a path that names none."""
+def find_files(path: str, languages: Languages | None = None, counts: bool = False) -> list[Match]:
+    """The files of the wanted languages, sorted. Refuses a path that names none.
+
+    What evenlex wrote is passed over, except for stored tables if they are all that matches and
+    ready counts are wanted.
+    """
     names = storage.pin(path).split("/")
     first = next((i for i, name in enumerate(names) if _WILDCARD.search(name)), len(names))
     if first == 2 and not storage.is_local(path):
@@ -96,23 +101,28 @@ def find_files(path: str, languages: Languages | None = None) -> list[Match]:
         return [Match(file, None)]
 
     pattern = _Pattern([name for name in names[first:] if name not in ("", ".")])
-    found: dict[str, str | None] = {}
+    found: dict[str, tuple[str, str | None]] = {}
+    listed: set[str] = set()
     left_out: set[str] = set()
 
     def wanted(name: str, is_folder: bool) -> bool:
+        listed.add(name)
         captured = pattern.match(name.rstrip("/").split("/"), is_folder)
         if captured and languages and not languages.rename(captured[0]):
             left_out.add(captured[0])
             return False
         if captured is not None and not is_folder:
-            found[storage.join(root, name)] = captured[0] if captured else None
+            found[storage.join(root, name)] = name, captured[0] if captured else None
         return captured is not None
 
-    matches = [Match(file, found[file.url]) for file in storage.list_files(root, wanted)]
+    files = storage.list_files(root, wanted)
+    files = [file for file in files if not is_output(found[file.url][0], listed)]
+    files = [file for file in files if not is_table_file(file.url)] or (files if counts else [])
+    matches = [Match(file, found[file.url][1]) for file in files]
     if not matches and not left_out:
         raise UserError(f"No file matches {path}. {_what_is_there(root, path)}")
     if languages and LANGUAGE in path:
-        languages.check_included({*filter(None, found.values()), *left_out}, path)
+        languages.check_found({*filter(None, (m.language for m in matches)), *left_out}, path)
     if not matches:
         raise UserError(f"No file of the included languages matches {path}. Check the pattern.")
     return matches

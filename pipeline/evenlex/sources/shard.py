@@ -102,6 +102,8 @@ class Shard:
             "languages": reading.languages and reading.languages.digest,
             "sample": self.sample,
             **{key: value for key, value in dialect.items() if value is not None},
+            # Tables without this key may have skipped a JSON array's records as invalid lines.
+            **({"arrays": True} if reading.format == "jsonl" and reading.skip_invalid else {}),
         }
 
     @property

@@ -16,13 +16,19 @@ FORMATS: dict[str, Format] = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
     **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("csv", "tsv", "tab"), "csv"),
     **dict.fromkeys(("txt", "text", "dev", "devtest"), "text"),  # the last two as in FLORES-200
 }
-COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2"}
+COMPRESSIONS = {
+    **dict.fromkeys(("gz", "gzip"), "gzip"),
+    **dict.fromkeys(("zst", "zstd"), "zstd"),
+    **dict.fromkeys(("xz", "lzma"), "xz"),
+    **{name: name for name in ("bz2", "lz4", "zip")},
+}
 
 
 class Rows(NamedTuple):
-    """Some rows of a file, in order."""
+    """Some rows of a file, in order. Where the text is in a list, each item is a row."""
 
     text: pa.Array
     """Valid `large_string`, null where a row has no text or was invalid and may be skipped."""
@@ -46,25 +52,25 @@ def reader(shard: Shard) -> Reader:
     return cast(Reader, import_module(f"{__name__}.{name}"))
 
 
-def _extensions(url: str) -> tuple[str, str | None]:
+def extensions(url: str) -> tuple[str, str | None]:
     """The extension that names the format, and the compression that another after it names."""
     *_, inner, last = "", "", *url.rpartition("/")[2].lower().split(".")[1:]
     return (inner, COMPRESSIONS[last]) if last in COMPRESSIONS else (last, None)
 
 
 def implied_format(url: str) -> Format | None:
-    return FORMATS.get(_extensions(url)[0])
+    return FORMATS.get(extensions(url)[0])
 
 
 def recognize(url: str, given: Format | None) -> tuple[Format, str | None]:
     """A file's format and compression."""
-    extension, compression = _extensions(url)
+    extension, compression = extensions(url)
     found = given or FORMATS.get(extension)
-    if found is None or extension in ("tar", "tgz", "zip"):
+    if found is None or extension in ("tar", "tgz"):
         raise UserError(
-            f"{url}: its name shows no format that evenlex reads (.parquet, .arrow, .jsonl or "
-            ".txt, each plain, .gz or .zst). If it is one of these, set format on the source; "
-            "if not, convert or unpack it, or narrow the pattern."
+            f"{url}: its name shows no format that evenlex reads (.parquet, .arrow, .jsonl, .json, "
+            ".csv, .tsv or .txt, each plain or compressed). If it is one of these, set format on "
+            "the source; if not, convert or unpack it, or narrow the pattern."
         )
     return found, compression
 
@@ -79,7 +85,7 @@ def even_parts(whole: Shard, length: int, nbytes: int) -> list[Shard]:
 
 
 def missing_column(shard: Shard, column: str, present: Sequence[str]) -> UserError:
-    keys = ("text_column", "language_column", "count_column")
+    keys = ("language_column", "text_column", "count_column")
     key = next(key for key in keys if getattr(shard.reading, key) == column)
     return shard.error(
         f"there is no column {column}, only {listing(present, 30)}."

@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.sources.formats import Rows, even_parts
-from evenlex.sources.formats.checks import columns_to_read, decoding, table_rows
+from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.lines import plain_size
 from evenlex.sources.formats.streams import open_stream
+from evenlex.sources.formats.tables import table_rows, text_nbytes
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
 _MAGIC = b"ARROW1"
@@ -43,10 +44,10 @@ def measure(whole: Shard) -> int:
         return plain_size(whole)
     with decoding(whole, "Arrow"):
         for batch, _, _ in _batches(replace(whole, limit=BATCH_BYTES)):
-            text = batch.column(columns_to_read(batch.schema, whole, ())[0])
+            nbytes = text_nbytes(batch, whole)
             if _has_index(whole):  # its batches may be compressed
-                return int(text.nbytes * _batch_count(whole))
-            return int(whole.file.size * text.nbytes / max(batch.nbytes, 1))
+                return nbytes * _batch_count(whole)
+            return int(whole.file.size * nbytes / max(batch.nbytes, 1))
     return 0
 
 
@@ -60,8 +61,7 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
     with decoding(shard, "Arrow"):
         for batch, row, within in _batches(shard):
-            columns = columns_to_read(batch.schema, shard, labels)
-            yield from table_rows(batch.select(columns), shard, row, within)
+            yield from table_rows(batch, batch.schema, shard, labels, row, within)
 
 
 def _batches(shard: Shard) -> Batches:

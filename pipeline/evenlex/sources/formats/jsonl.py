@@ -1,61 +1,139 @@
-"""JSON lines. Arrow parses a block at once; what it will not take is read line by line."""
+"""JSON. Arrow parses a block of lines at once; what it will not take is read record by record."""
 
+import functools
 import json
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json as pj
 
+from evenlex.errors import listing
 from evenlex.kernels.arrays import string_buffers
-from evenlex.kernels.columns import optional_column
-from evenlex.sources.formats import Rows, missing_column
-from evenlex.sources.formats.checks import SKIP_ADVICE, Place, is_valid
-from evenlex.sources.formats.lines import PROBE_BYTES, plain_size, read_lines, split
+from evenlex.sources.formats import Rows, lines, missing_column
+from evenlex.sources.formats.checks import SKIP_ADVICE, Place, checked, invalid_text, is_valid
+from evenlex.sources.formats.fields import (
+    Record,
+    Row,
+    as_columns,
+    field_names,
+    has_field,
+    record_rows,
+)
+from evenlex.sources.formats.json_values import is_one_record_a_line, read_values
+from evenlex.sources.formats.lines import PROBE_BYTES, read_lines, start_of, text_size
+from evenlex.sources.formats.nulls import (
+    check_nulls,
+    is_mostly_null,
+    mostly_without_text,
+    whole_file,
+)
+from evenlex.sources.formats.tables import column_at
 from evenlex.sources.shard import Shard
 
-__all__ = ["measure", "read", "split"]
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+class _Block(NamedTuple):
+    """Some of a file."""
+
+    lines: pa.Array | None
+    """If it has one record a line."""
+    values: list[Any]
+    """Otherwise, what was parsed. A `ValueError` stands for a value that is not valid text."""
+    nbytes: int
+    place: Place
 
 
 def measure(whole: Shard) -> int:
-    for lines, place in read_lines(_start_of(whole)):
-        text = string_buffers(_rows(lines, place, whole, ()).text)[1]
-        return int(plain_size(whole) * int(text[-1] - text[0]) / string_buffers(lines)[1][-1])
+    for block in _blocks(start_of(whole)):
+        return text_size(whole, _rows(block, whole, ()).text, block.nbytes)
     return 0
 
 
+def split(whole: Shard, nbytes: int) -> list[Shard]:
+    with suppress(StopIteration):
+        next(read(start_of(whole), whole.reading.columns[1:]))  # to meet a mistake before any work
+    parts = lines.split(whole, nbytes)
+    return parts if len(parts) == 1 or is_one_record_a_line(whole) else [whole]
+
+
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
-    return (_rows(lines, place, shard, labels) for lines, place in read_lines(shard))
+    return (_rows(block, shard, labels) for block in _blocks(shard))
 
 
-def _start_of(shard: Shard) -> Shard:
-    """A shard whose first block is the same however the file was cut."""
-    return replace(shard, start=0, stop=None, nbytes=PROBE_BYTES, limit=4 * PROBE_BYTES)
+def _blocks(shard: Shard) -> Iterator[_Block]:
+    if is_one_record_a_line(shard):
+        for some, place in read_lines(shard):
+            yield _Block(some, [], int(string_buffers(some)[1][-1]), place)
+        return
+    values: list[Any] = []
+    nbytes = before = 0
+    for value, length, is_text in read_values(shard):
+        value = {shard.reading.text_column: value} if isinstance(value, str) else value
+        values.append(value if is_text else UnicodeError())
+        nbytes += length + 1
+        if nbytes >= PROBE_BYTES:
+            yield _Block(None, values, nbytes, functools.partial(_record_number, before))
+            values, nbytes, before = [], 0, before + len(values)
+    if values:
+        yield _Block(None, values, nbytes, functools.partial(_record_number, before))
 
 
-def _rows(lines: pa.Array, place: Place, shard: Shard, labels: Sequence[str]) -> Rows:
+def _record_number(before: int, index: int) -> str:
+    return f"record {before + index + 1}"
+
+
+def _records(block: _Block) -> Iterator[tuple[int, Record | ValueError]]:
+    """Each record, or what is wrong with it, and its index in the block."""
+    for index, value in enumerate(block.values if block.lines is None else block.lines.to_pylist()):
+        if block.lines is not None:
+            if value is not None and not value.strip():
+                continue
+            value = UnicodeError() if value is None else _parse_line(value)
+        is_expected = isinstance(value, dict | ValueError)
+        yield index, value if is_expected else ValueError("expected a JSON object")
+
+
+def _parse_line(line: str) -> Any:
+    try:
+        return json.loads(line.removeprefix("\ufeff"))  # as where files were concatenated
+    except json.JSONDecodeError as error:
+        return ValueError(f"invalid JSON at character {error.pos + 1} ({error.msg})")
+    except RecursionError:
+        return ValueError("the record is nested too deeply")
+    except ValueError as error:
+        return error
+
+
+def _valid_records(block: _Block) -> Iterator[Record]:
+    return (record for _, record in _records(block) if isinstance(record, dict))
+
+
+def _rows(block: _Block, shard: Shard, labels: Sequence[str]) -> Rows:
     names = [shard.reading.text_column, *labels]
-    columns = _parse_block(lines, names) or _parse_each(lines, names, place, shard)
+    rows = _parse_block(block.lines, names) or _parse_each(block, names, shard)
+    columns = {names[0]: rows.text, **rows.labels}
     empty = {name for name, column in columns.items() if column.null_count == len(column)}
     if empty.intersection(shard.reading.columns):
-        _check_fields(shard)
-    return Rows(columns.pop(names[0]), columns)
+        _check_first_fields(shard)
+    _check_text_field(block, rows.text, shard)
+    return rows
 
 
-def _parse_block(lines: pa.Array, names: list[str]) -> dict[str, pa.Array] | None:
+def _parse_block(some: pa.Array | None, names: list[str]) -> Rows | None:
     """None unless the block is plainly one record a line, so that both parsers agree."""
-    data, offsets = string_buffers(lines)
+    if some is None:
+        return None
+    data, offsets = string_buffers(some)
     starts = offsets[:-1][np.diff(offsets) > 1]
-    if lines.null_count or not len(starts) or np.any(data[starts] != ord("{")):
+    if some.null_count or not len(starts) or np.any(data[starts] != ord("{")):
         return None
     block = pa.allocate_buffer(int(offsets[-1]))  # Arrow's threads must not hold Python's memory
     np.frombuffer(block, np.uint8)[:] = data[: offsets[-1]]
-    schema = pa.schema([(name, pa.large_string()) for name in names])
+    dotted = [name for name in names if "." in name]
+    schema = pa.schema(_struct([name.split(".") for name in names] + [[name] for name in dotted]))
     try:
         table = pj.read_json(
             pa.BufferReader(block),
@@ -66,62 +144,80 @@ def _parse_block(lines: pa.Array, names: list[str]) -> dict[str, pa.Array] | Non
         return None
     if len(table) != len(starts) or table.column(0).num_chunks != 1:
         return None
-    columns = {name: table.column(name).chunk(0) for name in names}
-    return columns if all(map(is_valid, columns.values())) else None
+    if any(table[name].null_count < len(table) for name in dotted):  # keys with dots in them
+        return None
+    batch = table.drop_columns(dotted).to_batches()[0]
+    columns, are_flat = zip(*(column_at(batch, name) for name in names), strict=True)
+    if not (all(are_flat) and all(map(is_valid, columns))):
+        return None
+    return Rows(columns[0], dict(zip(names[1:], columns[1:], strict=True)))
 
 
-def _parse_each(
-    lines: pa.Array, names: list[str], place: Place, shard: Shard
-) -> dict[str, pa.Array]:
-    rows: list[list[str | None]] = []
-    for row, line in enumerate(lines.to_pylist()):
+def _struct(paths: list[list[str]]) -> pa.DataType:
+    """The type that has a string at the end of each path."""
+    below = {p[0]: [other[1:] for other in paths if other[:1] == p[:1]] for p in paths if p}
+    fields = [(key, _struct(rests)) for key, rests in below.items()]
+    return pa.struct(fields) if fields else pa.large_string()
+
+
+def _parse_each(block: _Block, names: list[str], shard: Shard) -> Rows:
+    rows: list[Row] = []
+    indices: list[int] = []
+    for index, record in _records(block):
         try:
-            if line is None or line.strip():
-                rows.append(_fields(_record(line or "{}"), names))
-        except ValueError as error:
+            if isinstance(record, ValueError):
+                raise record
+            rows += record_rows(record, names, shard.reading)
+        except (ValueError, RecursionError) as error:
             if not shard.reading.skip_invalid:
-                raise shard.error(f"{error}. Mend it, or {SKIP_ADVICE}.", place(row)) from None
+                problem = f"{error}. Mend it, or {SKIP_ADVICE}."
+                problem = invalid_text(shard) if isinstance(error, UnicodeError) else problem
+                raise shard.error(problem, block.place(index)) from None
             rows.append([None] * len(names))
-    return {name: optional_column([row[i] for row in rows], str) for i, name in enumerate(names)}
+        indices += [index] * (len(rows) - len(indices))
+    text, labels = as_columns(rows, names)
+    return Rows(checked(text, shard, lambda row: block.place(indices[row])), labels)
 
 
-def _record(line: str) -> dict[str, Any]:
-    try:
-        record = json.loads(line.removeprefix("\ufeff"))  # as where files were concatenated
-    except json.JSONDecodeError as error:
-        record = error
-    except RecursionError:
-        raise ValueError("the record is nested too deeply") from None
-    if isinstance(record, dict):
-        return record
-    if line.lstrip().startswith("[") or line.strip() == "{":
-        raise ValueError("expected one JSON object a line (jq -c converts other layouts)")
-    if isinstance(record, json.JSONDecodeError):
-        raise ValueError(f"invalid JSON at character {record.pos + 1} ({record.msg})")
-    raise ValueError("expected a JSON object")
-
-
-def _fields(record: dict[str, Any], names: list[str]) -> list[str | None]:
-    values = [record.get(name) for name in names]
-    if not isinstance(values[0], str | None):
-        raise ValueError(f"{names[0]} holds {json.dumps(values[0])[:40]}, not a string")
-    fields = [None if value is None else str(value) for value in values]
-    if any(map(_SURROGATE.search, filter(None, fields))):
-        raise ValueError("a \\u escape is half of a surrogate pair, which is not text")
-    return fields
-
-
-def _check_fields(shard: Shard) -> None:
+def _check_first_fields(shard: Shard) -> None:
     """To Arrow a missing field is null, so a misnamed one would lose every row in silence."""
-    fields: dict[str, Any] = {}
-    for lines, _ in read_lines(_start_of(shard)):
-        for line in filter(None, lines.to_pylist()):
-            try:
-                fields |= _record(line)
-            except ValueError:
-                continue
-            if fields.keys() >= set(shard.reading.columns):
+    missing, present = shard.reading.columns, dict[str, None]()
+    for block in _blocks(start_of(shard)):
+        for record in _valid_records(block):
+            if not (missing := [name for name in missing if not has_field(record, name)]):
                 return
-        if fields:
-            missing = next(name for name in shard.reading.columns if name not in fields)
-            raise missing_column(shard, missing, list(fields))
+            present |= dict.fromkeys(field_names(record))
+        if present:
+            raise missing_column(shard, missing[0], list(present))
+
+
+def _check_text_field(block: _Block, text: pa.Array, shard: Shard) -> None:
+    """If most records of a file lack the field then so do most of some block, however it is cut."""
+    if shard.reading.skip_invalid or not text.null_count:
+        return
+    # Both are at least the number of records: lists add rows, and lines of spaces add lines.
+    records = len(block.values) or np.count_nonzero(np.diff(string_buffers(block.lines)[1]) > 2)
+    if 2 * text.null_count > min(records, len(text)):
+        _count_fields(whole_file(shard))
+    if is_mostly_null(text, shard):
+        pairs = (pair for record in _valid_records(block) for pair in record.items())
+        check_nulls(shard, {key for key, value in pairs if isinstance(value, str)})
+
+
+@functools.lru_cache(maxsize=64)
+def _count_fields(whole: Shard) -> None:
+    """Refuse a file in which most records lack the text's field, and name what they have."""
+    instead: Counter[str] = Counter()
+    usual: set[str] = set()
+    rows = lacking = 0
+    for block in _blocks(whole):
+        for record in _valid_records(block):
+            rows += 1
+            if not has_field(record, whole.reading.text_column):
+                lacking += 1
+                instead.update(field_names(record))
+            elif not usual:
+                usual.update(field_names(record))
+    if 2 * lacking > rows:
+        names = sorted((name for name, _ in instead.most_common()), key=usual.__contains__)
+        raise mostly_without_text(whole, lacking, rows, f", only {listing(names)}" * bool(names))

@@ -5,6 +5,7 @@ start in it.
 """
 
 import codecs
+import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex import storage
-from evenlex.kernels.arrays import Bytes, strings
+from evenlex.kernels.arrays import Bytes, string_buffers, strings
 from evenlex.kernels.lines import CR, LF, count_line_ends, line_offsets
 from evenlex.sources.formats import even_parts
 from evenlex.sources.formats.checks import TOO_LONG, Place, checked, decoding
-from evenlex.sources.formats.streams import fetch_size, open_stream
+from evenlex.sources.formats.streams import FAULTS, decompressed, fetch_size, open_stream
 from evenlex.sources.shard import BATCH_BYTES, MAX_DOCUMENT_BYTES, Shard
 
 PROBE_BYTES = 1 << 17
@@ -30,12 +31,17 @@ _LINE_END = re.compile(rb"\n|\r\n?")
 _NOT_LINES = {
     (b"\x1f\x8b\x08",): "it is gzip. End its name in .gz.",
     (b"\x28\xb5\x2f\xfd",): "it is zstd. End its name in .zst.",
+    (b"\xfd7zXZ\x00",): "it is xz. End its name in .xz.",
+    (b"\x04\x22\x4d\x18",): "it is lz4. End its name in .lz4.",
+    tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): "it is bz2. End its name in .bz2.",
+    (b"PK\x03\x04",): "it is zip. End its name in .zip or, if it is a workbook, save it as CSV.",
     (b"PAR1\x15",): "it is parquet. Name it so, or give the source format: parquet.",
     (b"version https://git-lfs.",): "it is a Git LFS pointer. Fetch the data with git lfs pull.",
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "it is UTF-32. Give the source encoding: utf-32.",
 }
 # What cannot be decoded becomes a surrogate, so its line fails as invalid UTF-8 does.
-codecs.register_error("evenlex", lambda error: ("\udcff", error.end))
+UNDECODABLE = "\udcff"
+codecs.register_error("evenlex", lambda error: (UNDECODABLE, error.end))
 
 
 def _is_seekable(shard: Shard) -> bool:
@@ -52,20 +58,31 @@ def plain_size(whole: Shard) -> int:
         return whole.file.size
     with storage.open_file(whole.file) as file:
         start = file.read(PROBE_BYTES)
-    plain = pa.CompressedInputStream(pa.BufferReader(start), whole.reading.compression)
     size = 0
     try:
+        plain = decompressed(io.BytesIO(start), whole)
         while size < 100 * PROBE_BYTES and (more := len(plain.read(1 << 14))):
             size += more
-    except OSError:  # the probe ends in mid-stream; real damage shows when the file is read
+    except (OSError, *FAULTS):  # the probe ends in mid-stream; real damage shows in reading
         pass
     return whole.file.size * size // len(start) if size else whole.nbytes
+
+
+def text_size(whole: Shard, text: pa.Array, nbytes: int) -> int:
+    """An estimate of a file's text, from the `text` in its first `nbytes`."""
+    offsets = string_buffers(text)[1]
+    return plain_size(whole) * int(offsets[-1] - offsets[0]) // nbytes
+
+
+def start_of(shard: Shard) -> Shard:
+    """A shard whose first block is the same however the file was cut."""
+    return replace(shard, start=0, stop=None, nbytes=PROBE_BYTES, limit=4 * PROBE_BYTES)
 
 
 def read_lines(shard: Shard) -> Iterator[tuple[pa.Array, Place]]:
     """Valid lines, a few MB at a time, each time with a function that names a line's place."""
     seen = 0
-    for lines in _unchecked_lines(shard):
+    for lines in unchecked_lines(shard):
 
         def place(row: int, before: int = seen) -> str:
             return f"line {_lines_before(shard) + before + row + 1}"
@@ -79,20 +96,20 @@ def read_lines(shard: Shard) -> Iterator[tuple[pa.Array, Place]]:
 def _lines_before(shard: Shard) -> int:
     """Only a message needs this, so only a failing shard reads what precedes it."""
     before = replace(shard, start=0, stop=shard.start, limit=None)
-    return sum(len(lines or ()) for lines in _unchecked_lines(before)) if shard.start else 0
+    return sum(len(lines or ()) for lines in unchecked_lines(before)) if shard.start else 0
 
 
-def _unchecked_lines(shard: Shard) -> Iterator[pa.Array | None]:
+def unchecked_lines(shard: Shard) -> Iterator[pa.Array | None]:
     if _is_seekable(shard):
         with storage.open_file(shard.file) as file:
             yield from _cut(_range(file, shard), shard)
     else:
-        with open_stream(shard) as stream, decoding(shard, _kind(shard)):
+        with open_stream(shard) as stream, decoding(shard, kind_of(shard)):
             is_utf8 = shard.reading.encoding == "utf-8"
             yield from _cut(stream.readinto if is_utf8 else _transcoded(stream, shard), shard)
 
 
-def _kind(shard: Shard) -> str:
+def kind_of(shard: Shard) -> str:
     return shard.reading.compression or f"{shard.reading.encoding} text"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from evenlex.sources.formats import Rows, even_parts
-from evenlex.sources.formats.checks import columns_to_read, table_rows
+from evenlex.sources.formats.tables import table_rows, text_nbytes
 from evenlex.sources.shard import Shard
 
 ROWS_PER_BATCH = 1 << 12
@@ -42,8 +42,7 @@ class Share:
 def measure(whole: Shard) -> int:
     count = whole.rows.stop
     some = whole.rows.dataset[range(0, count, count // 256 + 1)]
-    text = some.column(columns_to_read(some.schema, whole, ())[0])
-    return int(text.nbytes * count // max(len(some), 1))
+    return int(text_nbytes(some, whole) * count // max(len(some), 1))
 
 
 def split(whole: Shard, nbytes: int) -> list[Shard]:
@@ -55,6 +54,5 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
     row = shard.start
     for batch in shard.rows.batches():
-        columns = columns_to_read(batch.schema, shard, labels)
-        yield from table_rows(batch.select(columns), shard, row)
+        yield from table_rows(batch, batch.schema, shard, labels, row)
         row += len(batch)

@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 
 from evenlex import storage
 from evenlex.sources.formats import Rows
-from evenlex.sources.formats.checks import columns_to_read, decoding, table_rows
+from evenlex.sources.formats.checks import decoding
+from evenlex.sources.formats.fields import steps_to
 from evenlex.sources.formats.streams import fetch_size, open_stream
+from evenlex.sources.formats.tables import columns_to_read, table_rows
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
 # Rows that repeat are stored once, so a group's size can understate its text without bound.
@@ -44,15 +46,27 @@ def _open(shard: Shard) -> Iterator[pq.ParquetFile]:
         yield parquet
 
 
+def _leaves(file: pq.ParquetFile, name: str) -> dict[int, str]:
+    """By index, the stored columns that a name needs, so that a struct's others are not read."""
+    paths = file.reader.column_paths
+    head, *steps = steps_to(name, {path[0] for path in paths})
+    below = {i: path for i, path in enumerate(paths) if path[0] == head}
+    fields = {step for step in steps if not step.isdecimal()}
+    named = {i: path for i, path in below.items() if fields <= set(path[1:])}
+    has_map = any("key" in path[1:] for path in below.values())  # whose keys are needed too
+    return {i: ".".join(path) for i, path in (below if has_map else named or below).items()}
+
+
 def _groups(file: pq.ParquetFile, shard: Shard) -> list[tuple[int, int, int]]:
     """For each row group: its first row, the row after its last, and its bytes of text."""
     metadata, groups, row = file.metadata, [], 0
     if metadata.num_rows == 0:
         return []
     columns_to_read(file.schema_arrow, shard, ())
-    column = file.reader.column_paths.index([shard.reading.text_column])
+    leaves = _leaves(file, shard.reading.text_column)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        groups.append((row, row + group.num_rows, group.column(column).total_uncompressed_size))
+        size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+        groups.append((row, row + group.num_rows, size))
         row += group.num_rows
     return groups
 
@@ -85,11 +99,12 @@ def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
             return
         row, size = groups[mine[0]][0], sum(groups[i][2] for i in mine)
         wanted = min(BATCH_BYTES, fetch_size(shard)) * (groups[mine[-1]][1] - row) // max(size, 1)
-        columns = columns_to_read(file.schema_arrow, shard, labels)
+        schema, names = file.schema_arrow, (shard.reading.text_column, *labels)
+        columns = list({leaf: 0 for name in names for leaf in _leaves(file, name).values()})
         count = max(1, min(wanted, MOST_ROWS_PER_BATCH))
         for batch in file.iter_batches(count, mine, columns, use_threads=False):
             first = max(row, shard.start)
-            yield from table_rows(batch.select(columns)[first - row : stop - row], shard, first)
+            yield from table_rows(batch[first - row : stop - row], schema, shard, labels, first)
             row += len(batch)
             if row >= stop:
                 return

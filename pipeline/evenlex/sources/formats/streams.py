@@ -1,17 +1,28 @@
 """A file's bytes, decompressed."""
 
 import io
+import lzma
+import sys
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
 from evenlex import storage
 from evenlex.sources.formats.checks import decoding
+from evenlex.sources.patterns import is_beside_the_data
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 REQUEST_BYTES = 8 << 20
+FAULTS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError)
 
 
 def fetch_size(shard: Shard) -> int:
@@ -22,7 +33,7 @@ def fetch_size(shard: Shard) -> int:
 
 @contextmanager
 def open_stream(shard: Shard) -> Iterator[Any]:
-    """The whole file from its start. Arrow's decompressors, unlike others, notice truncation."""
+    """The whole file from its start."""
     compression = shard.reading.compression
     if compression and not shard.file.size:
         raise shard.error(
@@ -32,5 +43,30 @@ def open_stream(shard: Shard) -> Iterator[Any]:
         if compression is None:
             yield file
         else:
-            with decoding(shard, compression), pa.CompressedInputStream(file, compression) as plain:
+            with decoding(shard, compression, *FAULTS), decompressed(file, shard) as plain:
                 yield plain
+
+
+def decompressed(file: Any, shard: Shard) -> Any:
+    """Each of these libraries notices truncation, and reads on where streams were concatenated."""
+    match shard.reading.compression:
+        case "zstd":  # Arrow refuses windows over 128 MB
+            longest = zstd.DecompressionParameter.window_log_max
+            return zstd.ZstdFile(file, options={longest: longest.bounds()[1]})
+        case "xz":
+            return lzma.LZMAFile(file)
+        case "zip":
+            return _only_member(zipfile.ZipFile(file), shard)
+        case codec:
+            return pa.CompressedInputStream(file, codec)
+
+
+def _only_member(archive: zipfile.ZipFile, shard: Shard) -> IO[bytes]:
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    names = [name for name in names if not any(map(is_beside_the_data, name.split("/")))]
+    if len(names) != 1:
+        raise shard.error(f"it holds {len(names):,} files, and a zip must hold one. Unpack it.")
+    try:
+        return archive.open(names[0])
+    except RuntimeError:
+        raise shard.error("it is encrypted, or packed by an unknown method. Unpack it.") from None
