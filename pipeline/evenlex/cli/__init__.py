@@ -6,8 +6,8 @@ from pkgutil import iter_modules
 
 import typer
 
-from evenlex.counting.machine import explaining_memory_errors
 from evenlex.cli.arguments import Command
+from evenlex.counting.machine import explaining_memory_errors
 from evenlex.errors import UserError
 from evenlex.interpreter import own_process
 

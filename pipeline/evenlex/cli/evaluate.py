@@ -14,7 +14,8 @@ def evaluate(
         list[str], typer.Argument(metavar="MODEL...", help="Runs, tokenizer files or Hub names.")
     ],
     text: Annotated[
-        str, typer.Option(metavar="PATTERN", help="The text, such as 'test/{language}.txt'.")
+        list[str],
+        typer.Option(metavar="PATTERN", help="Such as 'test/{language}.txt'. May be repeated."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
     report: Annotated[
@@ -29,17 +30,21 @@ def evaluate(
         str | None, typer.Option(help="The column that names each row's language.")
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="The default is all cores.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let the report replace another HTML page.")
+    ] = False,
 ) -> None:
     """Compare what any tokenizers cost in each language, and how evenly."""
     from evenlex import progress, storage
     from evenlex.evaluate.compare import compare
     from evenlex.evaluate.table import comparison
 
-    source = {"path": text, "text_column": text_column, "language_column": language_column}
+    columns = {"text_column": text_column, "language_column": language_column}
+    sources = [{"path": pattern, **columns} for pattern in dict.fromkeys(text)]
     if report:
-        _check_place(report)
+        _check_place(report, overwrite)
     with stopping_at_once():
-        found = compare(models, source, cost, workers)
+        found = compare(models, sources, cost, workers)
     if as_json:
         print(json.dumps(found.results, indent=1, ensure_ascii=False))
     else:
@@ -51,15 +56,19 @@ def evaluate(
         progress.note(f"Wrote {storage.redact(report)}")
 
 
-def _check_place(report: str) -> None:
+def _check_place(report: str, overwrite: bool) -> None:
     """A slip such as `--report a.json b.json` must cost no tokenizer, nor a run its own report."""
     from evenlex import storage
-    from evenlex.outputs.finished import MANIFEST, REPORT
+    from evenlex.outputs.finished import REPORT, is_run
+    from evenlex.outputs.folders import is_report
 
     folder, _, name = storage.absolute(report).rpartition("/")
-    of_a_run = name == REPORT and storage.exists(storage.join(folder, MANIFEST))
-    if of_a_run or (storage.exists(report) and not name.lower().endswith((".html", ".htm"))):
-        raise UserError(f"--report would replace {storage.redact(report)}. Name a new .html file.")
+    problem, exists = f"--report would replace {storage.redact(report)}", storage.exists(report)
+    is_page = name.lower().endswith((".html", ".htm"))
+    if (name == REPORT and is_run(folder)) or (exists and not is_page):
+        raise UserError(f"{problem}. Name a new .html file.")
+    if exists and not overwrite and not is_report(storage.read_bytes(report)):
+        raise UserError(f"{problem}, which is no report. Name a new file, or pass --overwrite.")
 
 
 COMMANDS = [evaluate]

@@ -69,8 +69,11 @@ def _changes(present: Contents, wanted: Contents) -> Contents:
 
 
 def _put_back(folder: str, old: Contents) -> None:
-    order = sorted(reversed(list(old)), key=lambda name: name == TOKENIZER)
-    _put(folder, _changes(read_files(folder, old), {name: old[name] for name in order}), OLD)
+    """In reverse order, but with tokenizer.json last."""
+    files = dict(reversed(list(old.items())))
+    if TOKENIZER in files:
+        files[TOKENIZER] = files.pop(TOKENIZER)
+    _put(folder, _changes(read_files(folder, files), files), OLD)
 
 
 def _copy(files: Contents, folder: str) -> None:
