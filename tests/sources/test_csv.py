@@ -36,6 +36,7 @@ def test_the_delimiter_is_the_one_that_shows_the_column(name, delimiter, quoting
     "content",
     [
         "\ufeffid,text\r\n1,a\r\n2,b",
+        "Sentences, second export;\n\nid;text;n\n1;a;\n2;b;\n",
         "sep=;\nid;text\n1;a\n2;b\n",
         "\n,,\nid,text,,\n1,a,,\n,,,\n\n2,b\n",
         'id, text\n1, "a"\n2, b\n',
@@ -46,6 +47,11 @@ def test_the_delimiter_is_the_one_that_shows_the_column(name, delimiter, quoting
 )
 def test_untidy_files(content):
     assert texts("a.csv", content) == ["a", "b"]
+
+
+def test_a_row_of_data_is_not_taken_for_the_header():
+    with pytest.raises(UserError, match="no column text, only 1, word"):
+        texts("a.csv", "1,word\n2,text\n3,line\n")
 
 
 def test_excels_unicode_text():

@@ -15,6 +15,9 @@ LAYOUTS = {
     "one line": json.dumps(RECORDS),
     "indented": json.dumps(RECORDS, indent=2, ensure_ascii=False),
     "from Windows": "\ufeff\r\n" + json.dumps(RECORDS, indent="\t").replace("\n", "\r\n"),
+    "concatenated": json.dumps(RECORDS[:9]) + json.dumps(RECORDS[9:]),
+    "an array of arrays": json.dumps([RECORDS[:9], [], RECORDS[9:]]),
+    "a comma after each line": "".join(f"{json.dumps(record)},\n" for record in RECORDS),
     "strings": json.dumps(DOCUMENTS),
     "as jq prints": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
 }
@@ -38,7 +41,7 @@ def test_an_array_inside_an_object(indent):
         load("a.json")
 
 
-@pytest.mark.parametrize("end", ["", ",", ', {"text": "b', ' {"text": "b"}]', "] []"])
+@pytest.mark.parametrize("end", ["", ",", ', {"text": "b', ', {"text" "b"}]', "]]", "] x"])
 def test_a_broken_array_is_refused_even_when_skipping(end):
     with pytest.raises(UserError, match=r"a\.json, line 2: invalid or truncated JSON"):
         load(save("a.json", f'[\n{{"text": "a"}}{end}'.encode()), skip_invalid=True)

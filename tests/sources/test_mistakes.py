@@ -49,21 +49,21 @@ def test_as_corpus_dev_and_test_text(name, column):
 
 @pytest.mark.parametrize("command", [evenlex.train, lambda c: survey(load_config(c))])
 def test_most_rows_lack_the_text_field(command):
-    with pytest.raises(UserError, match="53 of its 54 rows have no text, only content"):
+    with pytest.raises(UserError, match="53 of its first 54 rows have no text, only content"):
         command(config(str(INPUTS / "other-field.jsonl")))
 
 
 @pytest.mark.parametrize("shard_bytes", [50_000, 1 << 24])
-def test_the_whole_file_decides_whether_most_rows_lack_it(shard_bytes):
+def test_the_text_moves_to_another_field_late_in_a_file(shard_bytes):
     def with_rows(having, lacking):
         line = '{{"id": "1", "{}": "some words in a line"}}\n'
         save("a.jsonl", (line.format("text") * having + line.format("body") * lacking).encode())
         return load("a.jsonl", shard_bytes)["und"]
 
-    assert len(with_rows(4000, 4000)) == 4000
-    with pytest.raises(UserError, match="4,001 of its 8,001 rows have no text, only body, id"):
-        with_rows(4000, 4001)
-    assert len(load("a.jsonl", shard_bytes, skip_invalid=True)["und"]) == 4000
+    assert len(with_rows(9000, 1000)) == 9000
+    with pytest.raises(UserError, match="1,001 of its 10,001 rows have no text, but have body"):
+        with_rows(9000, 1001)
+    assert len(load("a.jsonl", shard_bytes, skip_invalid=True)["und"]) == 9000
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.jsonl", "a.csv"])
@@ -71,7 +71,7 @@ def test_most_rows_are_null_and_have_their_text_elsewhere(name):
     text, ids = ["a", *[None] * 9], list("0123456789")
     assert load(save(name, {"id": ids, "text": text})) == {"und": ["a"]}
     save(name, {"id": ids, "text": text, "content": [None, *"bcdefghij"]})
-    with pytest.raises(UserError, match="9 of its 10 rows have no text, and 9 have content"):
+    with pytest.raises(UserError, match="9 of its 10 rows have no text, but have content"):
         load(name)
 
 

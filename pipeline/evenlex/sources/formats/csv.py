@@ -6,63 +6,50 @@ A quoted cell can hold line ends, so only reading from the start tells where row
 import functools
 import importlib.util
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice, tee
 from typing import Any, NamedTuple
-
-import numpy as np
-import pyarrow as pa
 
 from evenlex.config.source import NO_QUOTE
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import string_buffers, strings
-from evenlex.kernels.columns import byte_rows
+from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.formats import Rows, extensions, missing_column
-from evenlex.sources.formats.checks import SKIP_ADVICE, TOO_LONG, checked
+from evenlex.sources.formats.checks import TOO_LONG
+from evenlex.sources.formats.fields import Record, record_rows
 from evenlex.sources.formats.lines import PROBE_BYTES, start_of, text_size, unchecked_lines
-from evenlex.sources.formats.nulls import check_nulls, is_mostly_null, whole_file
+from evenlex.sources.formats.nulls import check_nulls, whole_file
 from evenlex.sources.shard import MAX_DOCUMENT_BYTES, Shard
 
 DELIMITERS = ",\t;|"
-_EXCEL_HINT = re.compile(r'"?sep=."?\n')  # a first line that tells Excel the delimiter
-_QUOTE_ADVICE = (
-    f"Give the source quote: {NO_QUOTE} if quotation marks are part of the text, "
-    "or quote: '\"' if they enclose cells."
-)
+MOST_LINES_TO_HEADER = 20
+
+# A private copy of the module, as its limit on a cell's length holds for the whole process.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv: Any = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_DOCUMENT_BYTES)
 
 
 class _Header(NamedTuple):
     names: list[str]
+    line: int
     delimiter: str
     is_spaced: bool
     """Whether a space follows each delimiter."""
     is_quoted: bool
-    line: int
+
+    def parser(self, lines: Iterable[str], quote: str) -> Any:
+        quoting = {"quoting": _csv.QUOTE_NONE} if quote == NO_QUOTE else {"quotechar": quote}
+        return _csv.reader(
+            lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=True, **quoting
+        )
 
     def fits(self, cells: list[str]) -> bool:
-        """Spreadsheets add empty cells at the end of a row."""
-        width = len(self.names)
-        return len(cells) == width or (len(cells) > width and not any(cells[width:]))
+        """Whether a row has a cell for each name. Spreadsheets add empty ones after those."""
+        return len(cells) >= len(self.names) and not any(cells[len(self.names) :])
 
-
-@functools.cache
-def _csv() -> Any:
-    """A copy of the module, as its limit on a cell's length would hold for the whole process."""
-    spec = importlib.util.find_spec("_csv")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(MAX_DOCUMENT_BYTES)
-    return module
-
-
-def _parser(lines: Iterable[str], delimiter: str, quote: str, is_spaced: bool = False) -> Any:
-    csv = _csv()
-    quoting = {"quoting": csv.QUOTE_NONE} if quote == NO_QUOTE else {"quotechar": quote}
-    return csv.reader(
-        lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True, **quoting
-    )
+    def has_quoted_cell(self, line: str) -> bool:
+        return line.startswith('"') or f'{self.delimiter}{" " * self.is_spaced}"' in line
 
 
 def measure(whole: Shard) -> int:
@@ -82,129 +69,123 @@ def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
 
 def _lines(shard: Shard) -> Iterator[str]:
     """Invalid bytes pass as surrogates, so that their lines' quotes and delimiters still count."""
-
-    def blocks() -> Iterator[io.StringIO]:
-        for lines in unchecked_lines(shard):
-            if lines is None:
-                raise shard.error(TOO_LONG)
-            data, offsets = string_buffers(lines)
-            yield io.StringIO(str(data[: offsets[-1]].data, "utf-8", "surrogateescape"))
-
-    return chain.from_iterable(blocks())
+    for lines in unchecked_lines(shard):
+        if lines is None:
+            raise shard.error(TOO_LONG)
+        data, offsets = string_buffers(lines)
+        yield from io.StringIO(str(data[: offsets[-1]].data, "utf-8", "surrogateescape"))
 
 
 def _header(lines: Iterator[str], shard: Shard) -> _Header | None:
-    """The first row, under the delimiter that shows the text's column. None if there is no row."""
-    reading = shard.reading
-    filled = (
-        (number, line)
-        for number, line in enumerate(lines, 1)
-        if line.strip(f"{DELIMITERS} \n") and not _EXCEL_HINT.fullmatch(line)
-    )
-    number, line = next(filled, (0, ""))
-    if not line:
-        return None
+    """The first line that has `text_column` under some delimiter. None if the file is blank.
+
+    Lines with fewer cells may stand above it, such as a title or Excel's `sep=;`.
+    """
+    reading, widest = shard.reading, list[str]()
     usual = "\t" if extensions(shard.file.url)[0] in ("tsv", "tab") else ","
-    quote = reading.quote or '"'
-    headers = []
-    for delimiter in reading.delimiter or usual + DELIMITERS:
-        is_spaced = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
-        try:
-            cells = next(_parser([line], delimiter, quote, is_spaced))
-        except _csv().Error:
-            cells = line.split(delimiter)
-        names = [cell.strip() for cell in cells]
-        while len(names) > 1 and not names[-1]:
-            names.pop()
-        is_quoted = any(cell.strip().startswith(quote) for cell in line.split(delimiter))
-        headers.append(_Header(names, delimiter, is_spaced, is_quoted, number))
-    header = max(headers, key=lambda one: (reading.text_column in one.names, len(one.names)))
+    for number, line in enumerate(lines, 1):
+        headers = [
+            _as_header(line, number, d, shard) for d in reading.delimiter or usual + DELIMITERS
+        ]
+        header = max(headers, key=lambda one: (reading.text_column in one.names, len(one.names)))
+        if len(list(filter(None, header.names))) > len(list(filter(None, widest))):
+            widest = header.names
+            if reading.text_column in widest:
+                break
+        if any(widest) and number >= MOST_LINES_TO_HEADER:
+            break
+    if not any(widest):
+        return None
     for column in reading.columns:
-        if column not in header.names:
-            shown = [name[:40] if name.isprintable() else repr(name[:40]) for name in header.names]
+        if column not in widest:
+            shown = [name[:40] if name.isprintable() else repr(name[:40]) for name in widest]
             raise UserError(
                 f"{missing_column(shard, column, shown)} The first row must name the columns; "
                 "if it does and they are not told apart, set delimiter."
             )
-        if header.names.count(column) > 1:
+        if widest.count(column) > 1:
             raise shard.error(f"several columns are called {column}. Rename all but one.")
     return header
 
 
+def _as_header(line: str, number: int, delimiter: str, shard: Shard) -> _Header:
+    quote, plain = shard.reading.quote or '"', line.split(delimiter)
+    is_spaced = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
+    is_quoted = any(cell.strip().startswith(quote) for cell in plain)
+    header = _Header([], number, delimiter, is_spaced, is_quoted)
+    try:
+        cells = next(header.parser([line], quote))
+    except _csv.Error:
+        cells = plain
+    names = [cell.strip() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return header._replace(names=names)
+
+
 def _cells(lines: Iterator[str], header: _Header, shard: Shard) -> Iterator[tuple[list[str], int]]:
     """Rows, each with the number of its first line."""
-    before, quote = header.line, shard.reading.quote
-    if quote is None:
-        for line in lines:  # until a cell opens with a quotation mark, both readings agree
-            if '"' in line and _has_quoted_cell(line, header):
-                lines = chain([line], lines)
-                break
-            before += 1
-            cells = line[:-1].split(header.delimiter)
-            yield [cell.lstrip(" ") for cell in cells] if header.is_spaced else cells, before
-        else:
-            return
-        quote = _quote_of(whole_file(shard))
-    parser = _parser(lines, header.delimiter, quote, header.is_spaced)
-    first = before + 1
-    try:
-        for cells in parser:
-            following = before + parser.line_num + 1
-            if following > first + 1 and not header.fits(cells):  # skipping it could lose many rows
-                raise _csv().Error(f"the row that ends in line {following - 1} has the wrong width")
-            yield cells, first
-            first = following
-    except _csv().Error as error:
-        raise _bad_quoting(shard, error, first) from None
-
-
-def _has_quoted_cell(line: str, header: _Header) -> bool:
-    return line.startswith('"') or f'{header.delimiter}{" " * header.is_spaced}"' in line
-
-
-def _bad_quoting(shard: Shard, error: Exception, line: int) -> UserError:
-    return shard.error(
-        f"a cell opens with a quotation mark and does not close as CSV's do ({error}). Mend it, "
-        f"or give the source quote: {NO_QUOTE} if quotation marks are part of the text.",
-        f"line {line}",
-    )
+    number, quote = header.line + 1, shard.reading.quote
+    for line in lines:
+        if quote is None and header.has_quoted_cell(line):  # until here both readings agree
+            quote = _quote_of(whole_file(shard))
+        parser = header.parser(chain([line], lines), quote or NO_QUOTE)
+        try:
+            cells = next(parser)
+            if parser.line_num > 1 and not header.fits(cells):  # skipping it could lose many rows
+                raise _csv.Error("the row has the wrong number of cells")
+        except _csv.Error as error:
+            raise shard.error(
+                f"a cell opens with a quotation mark and does not close as CSV's do ({error}). "
+                f"Mend it, or give the source quote: {NO_QUOTE} if such marks belong to the text.",
+                f"line {number}",
+            ) from None
+        yield cells, number
+        number += parser.line_num
 
 
 @functools.lru_cache(maxsize=64)
 def _quote_of(whole: Shard) -> str:
     """Whether quotation marks enclose cells, by the first row that only one reading explains.
 
-    Corpora's TSV files have no quoting, and their sentences can open with a quotation mark.
+    Corpora's TSV files have no quoting, and their sentences can open with a quotation mark. A file
+    is refused if no row decides and a quoted cell could be several rows or, in TSV, a quotation.
     """
     lines = _lines(whole)
     header = _header(lines, whole)
     assert header
     if header.is_quoted:
         return '"'
-    raw: list[str] = []  # the lines of the present row
-    noted = (raw.append(line) or line for line in lines)  # type: ignore[func-returns-value]
-    is_tsv, first, doubtful = header.delimiter == "\t", header.line + 1, 0
+    lines, again = tee(lines)
+    parser = header.parser(lines, '"')
+    is_tsv, done, doubtful = header.delimiter == "\t", 0, list[int]()
     try:
-        for cells in _parser(noted, header.delimiter, '"', header.is_spaced):
-            if len(raw) > 1 or _has_quoted_cell(raw[0], header):
-                plain = [line[:-1].split(header.delimiter) for line in raw]
-                if is_tsv and not header.fits(cells) and header.fits(plain[0]):
-                    return NO_QUOTE
-                if any(len(row) >= len(header.names) for row in plain[1:]):
-                    doubtful = doubtful or first  # the cell may have swallowed rows
-                elif header.fits(cells) and _needs_quotes(cells, "".join(raw), header):
-                    return '"'
-                elif is_tsv:
-                    doubtful = doubtful or first
-            first += len(raw)
-            raw.clear()
-    except _csv().Error as error:
-        if is_tsv:
-            return NO_QUOTE
-        raise _bad_quoting(whole, error, first) from None
+        for cells in parser:
+            raw = list(islice(again, parser.line_num - done))
+            number, done = header.line + done + 1, parser.line_num
+            if not header.has_quoted_cell(raw[0]):
+                continue
+            first, *later = header.parser(raw, NO_QUOTE)
+            if is_tsv and header.fits(first) and not header.fits(cells):
+                return NO_QUOTE
+            may_be_rows = any(len(row) >= len(header.names) for row in later)
+            if (
+                not may_be_rows
+                and header.fits(cells)
+                and _needs_quotes(cells, "".join(raw), header)
+            ):
+                return '"'
+            if may_be_rows or is_tsv:
+                doubtful = doubtful or [number]
+    except _csv.Error:
+        return NO_QUOTE if is_tsv else '"'
     if doubtful:
-        problem = "a cell opens with a quotation mark, and the file can be read in two ways."
-        raise whole.error(f"{problem} {_QUOTE_ADVICE}", f"line {doubtful}")
+        raise whole.error(
+            "a cell opens with a quotation mark, and the file can be read in two ways. Give the "
+            f"source quote: {NO_QUOTE} if such marks are part of the text, or quote: '\"' if they "
+            "enclose cells.",
+            f"line {doubtful[0]}",
+        )
     return '"'
 
 
@@ -215,52 +196,37 @@ def _needs_quotes(cells: list[str], raw: str, header: _Header) -> bool:
 
 
 def _read(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[Rows, int]]:
-    """Rows, and about how many bytes of the file they took."""
+    """Rows, and about how many bytes of the file they took. An empty cell is null."""
     lines = _lines(shard)
     if (header := _header(lines, shard)) is None:
         return
     names = [shard.reading.text_column, *(label for label in labels if label in header.names)]
-    width, blank = len(header.names), [""] * len(header.names)
-    rows: list[list[str]] = []
-    numbers: list[int] = []
-    nbytes = 0
-    for cells, number in _cells(lines, header, shard):
-        nbytes += len(header.delimiter.join(cells)) + 1
-        if not any(map(str.strip, cells)):
-            if width > 1:
-                continue
-            cells = cells or blank  # in dev text, it keeps its place as a blank line does
-        elif len(cells) != width and not header.fits(cells):
-            if not shard.reading.skip_invalid:
-                raise shard.error(
-                    f"the row has {len(cells)} cells and the header has {width}. Mend it, check "
-                    f"the source's delimiter and quote, or {SKIP_ADVICE}.",
-                    f"line {number}",
-                )
-            cells = blank
-        rows.append(cells)
-        numbers.append(number)
-        if nbytes >= 2 * PROBE_BYTES:
-            yield _columns(rows, numbers, header, names, shard)
-            rows, numbers, nbytes = [], [], 0
-    if rows:
-        yield _columns(rows, numbers, header, names, shard)
+    rows = _cells(lines, header, shard)
+    while True:
+        records, nbytes = [], 0
+        for cells, number in rows:
+            record, size = _record(cells, header)
+            nbytes += size
+            # In dev text with one column, a blank row keeps its place as a blank line does.
+            if len(header.names) == 1 or any(map(str.strip, cells)):
+                records.append((number, record))
+                if nbytes >= 2 * PROBE_BYTES:
+                    break
+        if not records:
+            return
+        found = record_rows(records, names, shard, "line {}".format)
+        check_nulls(found.text, shard, filter(None, header.names))
+        yield found, nbytes
 
 
-def _columns(
-    rows: list[list[str]], numbers: list[int], header: _Header, names: list[str], shard: Shard
-) -> tuple[Rows, int]:
-    def column(name: str) -> pa.Array:
-        """An empty cell is null."""
-        index = header.names.index(name)
-        data, offsets = byte_rows([row[index].encode(errors="surrogateescape") for row in rows])
-        valid = pa.py_buffer(np.packbits(np.diff(offsets) > 0, bitorder="little"))
-        buffers = [valid, *strings(data, offsets).buffers()[1:]]
-        cells = pa.Array.from_buffers(pa.large_string(), len(rows), buffers)
-        return checked(cells, shard, lambda row: f"line {numbers[row]}")
-
-    text, *labels = map(column, names)
-    if is_mostly_null(text, shard):
-        check_nulls(shard, filter(None, header.names))
-    nbytes = len("\n".join(map(header.delimiter.join, rows)).encode(errors="surrogateescape")) + 1
-    return Rows(text, dict(zip(names[1:], labels, strict=True))), nbytes
+def _record(cells: list[str], header: _Header) -> tuple[Record | ValueError, int]:
+    """A row's named cells or the error that it has, and its size in bytes."""
+    text = header.delimiter.join(cells)
+    try:
+        size = len(text.encode()) + 1
+    except UnicodeError as error:
+        return error, len(text)
+    if cells and not header.fits(cells):
+        counts = f"{len(cells)} cells and the header has {len(header.names)}"
+        return ValueError(f"the row has {counts} (check the source's delimiter and quote)"), size
+    return {name: cell or None for name, cell in zip(header.names, cells, strict=False)}, size

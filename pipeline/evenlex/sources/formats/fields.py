@@ -1,59 +1,67 @@
-"""Columns whose names reach into fields and lists, such as `messages.content`, in Python records.
+"""Text and labels from Python records, by names that reach into fields, as `messages.content` does.
 
 A dot leads to a field of an object, to an item of a list by number, or to that field of every item.
-Each text found is one row. A column whose own name has the dots comes first.
+Each text found is one row. A field whose own name has the dots comes first.
 """
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from evenlex.kernels.columns import optional_column
 from evenlex.sources.formats import Rows
-from evenlex.sources.shard import Reading
+from evenlex.sources.formats.checks import SKIP_ADVICE, Place, checked, invalid_text
+from evenlex.sources.shard import Shard
 
 Record = dict[str, Any]
-Row = list[str | None]  # the text, then the labels
-Found = tuple[Any, Sequence[str]]  # a value, and the steps that remain to be taken from it
+Records = Iterable[tuple[int, Record | ValueError]]  # by index; an error stands for a bad one
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 MOST_LEVELS_NAMED = 4
 
 
-def steps_to(name: str, present: Any) -> list[str]:
+def steps_to(name: str, present: Container[str]) -> list[str]:
     """The keys that lead to a column, given the names that are `present` at the top level."""
     return [name] if name in present else name.split(".")
 
 
-def record_rows(record: Record, names: Sequence[str], reading: Reading) -> list[Row]:
-    """At least one row. Raises `ValueError` where a value is not what its column must hold.
+def record_rows(records: Records, names: Sequence[str], shard: Shard, place: Place) -> Rows:
+    """At least one row for each record. `names` are the text's and then the labels'.
 
-    Names after the reading's own are top-level fields that may hold anything, such as an id.
+    Labels after the reading's own columns are top-level fields that may hold anything, as ids do.
     """
-    required, is_text = len(reading.columns), reading.text_column != reading.language_column
-    found: list[Found] = [(record, steps_to(name, record)) for name in names[:required]]
-    for value in map(record.get, names[required:]):
-        found.append((str(value) if isinstance(value, dict | list) else value, ()))
-    return list(_expand(found, names, is_text))
-
-
-def as_columns(rows: Sequence[Row], names: Sequence[str]) -> Rows:
+    reading = shard.reading
+    own, further = names[: len(reading.columns)], names[len(reading.columns) :]
+    takes_numbers = reading.text_column == reading.language_column
+    rows: list[list[str | None]] = []
+    indices: list[int] = []
+    for index, record in records:
+        try:
+            if isinstance(record, ValueError):
+                raise record
+            values = [_follow(record, steps_to(name, record)) for name in own]
+            values += [None if record.get(name) is None else str(record[name]) for name in further]
+            rows += [_strings(row, names, takes_numbers) for row in _unnest(values, names)]
+        except (ValueError, RecursionError) as error:
+            if not reading.skip_invalid:
+                problem = f"{error}. Mend it, or {SKIP_ADVICE}."
+                problem = invalid_text(shard) if isinstance(error, UnicodeError) else problem
+                raise shard.error(problem, place(index)) from None
+            rows.append([None] * len(names))
+        indices += [index] * (len(rows) - len(indices))
     text, *labels = (optional_column([row[i] for row in rows], str) for i in range(len(names)))
+    text = checked(text, shard, lambda row: place(indices[row]))
     return Rows(text, dict(zip(names[1:], labels, strict=True)))
 
 
-def has_field(record: Record, name: str) -> bool:
-    """Whether the keys of a name are there. Its value may be null."""
-
-    def has(value: Any, steps: Sequence[str]) -> bool:
-        if steps and isinstance(value, dict):
-            return steps[0] in value and has(value[steps[0]], steps[1:])
-        if steps and value and isinstance(value, list):
-            return any(has(item, steps[steps[0].isdecimal() :]) for item in value)
-        return not steps or isinstance(value, str)
-
-    return name in record or has(record, name.split("."))
+def has_field(value: Any, steps: Sequence[str]) -> bool:
+    """Whether these keys are there. The last one's value may be null."""
+    if steps and isinstance(value, dict):
+        return steps[0] in value and has_field(value[steps[0]], steps[1:])
+    if steps and isinstance(value, list):
+        return any(has_field(item, steps[steps[0].isdecimal() :]) for item in value)
+    return not steps or isinstance(value, str)
 
 
 def field_names(value: Any, above: tuple[str, ...] = ()) -> Iterator[str]:
@@ -67,59 +75,56 @@ def field_names(value: Any, above: tuple[str, ...] = ()) -> Iterator[str]:
         yield ".".join(above)
 
 
-def _expand(found: list[Found], names: Sequence[str], is_text: bool) -> Iterator[Row]:
-    found = [_descend(*place, name) for place, name in zip(found, names, strict=True)]
-    text = found[0][0]
-    if not any(isinstance(value, list) for value, _ in found):
-        yield [_string(found[i][0], name, is_text and i == 0) for i, name in enumerate(names)]
-        return
-    count = len(text) if text and isinstance(text, list) else 1
-    columns = [_items(*place, count, name) for place, name in zip(found, names, strict=True)]
-    for items in zip(*columns, strict=True):
-        yield from _expand(list(items), names, is_text)
-
-
-def _descend(value: Any, steps: Sequence[str], name: str) -> Found:
-    """Take steps until none is left, or the next applies to every item of a list."""
-    while steps and value is not None:
-        if isinstance(value, dict):
-            value, steps = value.get(steps[0]), steps[1:]
-        elif isinstance(value, list):
-            if not steps[0].isdecimal():
-                break
-            value, steps = value[int(steps[0])] if int(steps[0]) < len(value) else None, steps[1:]
-        else:
-            try:  # `datasets` stores objects of mixed layouts as JSON text
-                value = json.loads(value)
-            except (json.JSONDecodeError, TypeError):
-                raise ValueError(f"{name}: {_shown(value)} has no field {steps[0]}") from None
-    return value, steps
-
-
-def _items(value: Any, steps: Sequence[str], count: int, name: str) -> list[Found]:
-    """A column's value for each of `count` texts: one for all, or one each."""
-    items = (value or [None]) if isinstance(value, list) else [value]
-    if len(items) not in (1, count):
-        raise ValueError(
-            f"{name} has {len(items)} values for {count} {'text' if count == 1 else 'texts'} "
-            "(a number after the list's name, as in languages.0, picks one)"
-        )
-    return [(item, steps) for item in items] * (count // len(items))
-
-
-def _string(value: Any, name: str, is_text: bool) -> str | None:
-    if value is None:
-        return None
+def _follow(value: Any, steps: Sequence[str]) -> Any:
+    """The value at the end of the steps, or a list of them for each list on the way."""
+    if not steps or value is None:
+        return value
+    step = steps[0]
     if isinstance(value, dict):
-        inner = ", ".join(f"{name}.{key}" for key in list(value)[:8])
-        raise ValueError(f"{name} holds an object, not a string (its fields are {inner})")
-    if isinstance(value, bytes):
-        return value.decode()
-    if is_text and not isinstance(value, str):
-        raise ValueError(f"{name} holds {_shown(value)}, not a string")
-    if not (text := str(value)).isascii() and _SURROGATE.search(text):
-        raise ValueError("a \\u escape is half of a surrogate pair, which is not text")
-    return text
+        return _follow(value.get(step), steps[1:])
+    if isinstance(value, list) and step.isdecimal():
+        return _follow(value[int(step)], steps[1:]) if int(step) < len(value) else None
+    if isinstance(value, list):
+        return [_follow(item, steps) for item in value]
+    try:  # `datasets` stores objects of mixed layouts as JSON text
+        return _follow(json.loads(value), steps)
+    except (json.JSONDecodeError, TypeError):
+        raise ValueError(f"{_shown(value)} has no field {step}") from None
+
+
+def _unnest(values: Sequence[Any], names: Sequence[str]) -> list[Sequence[Any]]:
+    """A row for each text in `values[0]`. A label has one value for all texts, or one each."""
+    if list not in map(type, values):
+        return [values]
+    columns = [(value or [None]) if isinstance(value, list) else [value] for value in values]
+    count = len(columns[0])
+    for name, column in zip(names, columns, strict=True):
+        if len(column) not in (1, count):
+            raise ValueError(
+                f"{name} has {len(column)} values for {count} {'text' if count == 1 else 'texts'} "
+                "(a number after the list's name, as in languages.0, picks one)"
+            )
+    items = zip(*(column * (count // len(column)) for column in columns), strict=True)
+    return [row for item in items for row in _unnest(item, names)]
+
+
+def _strings(row: Sequence[Any], names: Sequence[str], takes_numbers: bool) -> list[str | None]:
+    """A row's values as text. Labels may be numbers, and the first value if `takes_numbers`."""
+    strings: list[str | None] = []
+    for name, value in zip(names, row, strict=True):
+        if isinstance(value, bytes):
+            value = value.decode()
+        elif isinstance(value, dict):
+            inner = ", ".join(f"{name}.{key}" for key in list(value)[:8])
+            raise ValueError(f"{name} holds an object, not a string (its fields are {inner})")
+        elif value is not None and not isinstance(value, str):
+            if not (strings or takes_numbers):
+                raise ValueError(f"{name} holds {_shown(value)}, not a string")
+            value = str(value)
+        if value and not value.isascii() and _SURROGATE.search(value):
+            raise ValueError("a \\u escape is half of a surrogate pair, which is not text")
+        strings.append(value)
+    return strings
 
 
 def _shown(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,34 +13,29 @@ import pyarrow.json as pj
 from evenlex.errors import listing
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.formats import Rows, lines, missing_column
-from evenlex.sources.formats.checks import SKIP_ADVICE, Place, checked, invalid_text, is_valid
+from evenlex.sources.formats.checks import Place, is_valid
 from evenlex.sources.formats.fields import (
     Record,
-    Row,
-    as_columns,
+    Records,
     field_names,
     has_field,
     record_rows,
+    steps_to,
 )
 from evenlex.sources.formats.json_values import is_one_record_a_line, read_values
 from evenlex.sources.formats.lines import PROBE_BYTES, read_lines, start_of, text_size
-from evenlex.sources.formats.nulls import (
-    check_nulls,
-    is_mostly_null,
-    mostly_without_text,
-    whole_file,
-)
+from evenlex.sources.formats.nulls import check_nulls, without_text
 from evenlex.sources.formats.tables import column_at
 from evenlex.sources.shard import Shard
 
 
 class _Block(NamedTuple):
-    """Some of a file."""
+    """Consecutive records of a file."""
 
     lines: pa.Array | None
-    """If it has one record a line."""
+    """Not yet parsed, if the file has one record a line."""
     values: list[Any]
-    """Otherwise, what was parsed. A `ValueError` stands for a value that is not valid text."""
+    """Otherwise, as `read_values` gives them."""
     nbytes: int
     place: Place
 
@@ -70,9 +64,8 @@ def _blocks(shard: Shard) -> Iterator[_Block]:
         return
     values: list[Any] = []
     nbytes = before = 0
-    for value, length, is_text in read_values(shard):
-        value = {shard.reading.text_column: value} if isinstance(value, str) else value
-        values.append(value if is_text else UnicodeError())
+    for value, length in read_values(shard):
+        values.append({shard.reading.text_column: value} if isinstance(value, str) else value)
         nbytes += length + 1
         if nbytes >= PROBE_BYTES:
             yield _Block(None, values, nbytes, functools.partial(_record_number, before))
@@ -85,18 +78,20 @@ def _record_number(before: int, index: int) -> str:
     return f"record {before + index + 1}"
 
 
-def _records(block: _Block) -> Iterator[tuple[int, Record | ValueError]]:
-    """Each record, or what is wrong with it, and its index in the block."""
-    for index, value in enumerate(block.values if block.lines is None else block.lines.to_pylist()):
-        if block.lines is not None:
-            if value is not None and not value.strip():
-                continue
-            value = UnicodeError() if value is None else _parse_line(value)
+def _records(block: _Block) -> Records:
+    values: Iterator[tuple[int, Any]] = enumerate(block.values)
+    if block.lines is not None:
+        numbered = enumerate(block.lines.to_pylist())
+        values = ((i, _parse_line(line)) for i, line in numbered if line is None or line.strip())
+    for index, value in values:
         is_expected = isinstance(value, dict | ValueError)
         yield index, value if is_expected else ValueError("expected a JSON object")
 
 
-def _parse_line(line: str) -> Any:
+def _parse_line(line: str | None) -> Any:
+    """Its value, or the error that it has. None is a line that is not valid text."""
+    if line is None:
+        return UnicodeError()
     try:
         return json.loads(line.removeprefix("\ufeff"))  # as where files were concatenated
     except json.JSONDecodeError as error:
@@ -113,13 +108,20 @@ def _valid_records(block: _Block) -> Iterator[Record]:
 
 def _rows(block: _Block, shard: Shard, labels: Sequence[str]) -> Rows:
     names = [shard.reading.text_column, *labels]
-    rows = _parse_block(block.lines, names) or _parse_each(block, names, shard)
-    columns = {names[0]: rows.text, **rows.labels}
-    empty = {name for name, column in columns.items() if column.null_count == len(column)}
-    if empty.intersection(shard.reading.columns):
-        _check_first_fields(shard)
-    _check_text_field(block, rows.text, shard)
+    rows = _parse_block(block.lines, names)
+    rows = rows or record_rows(_records(block), names, shard, block.place)
+    if rows.text.null_count or any(label.null_count for label in rows.labels.values()):
+        _check_first_fields(start_of(shard))
+    check_nulls(rows.text, shard, _fields_without_text(block, rows.text))
     return rows
+
+
+def _fields_without_text(block: _Block, text: pa.Array) -> Iterator[str]:
+    """The string fields of records, at least of some that have no text."""
+    if block.lines is not None and len(block.lines) == len(text):
+        block = block._replace(lines=block.lines.filter(text.is_null())[:64])
+    for record in _valid_records(block):
+        yield from (key for key, value in record.items() if isinstance(value, str))
 
 
 def _parse_block(some: pa.Array | None, names: list[str]) -> Rows | None:
@@ -160,64 +162,19 @@ def _struct(paths: list[list[str]]) -> pa.DataType:
     return pa.struct(fields) if fields else pa.large_string()
 
 
-def _parse_each(block: _Block, names: list[str], shard: Shard) -> Rows:
-    rows: list[Row] = []
-    indices: list[int] = []
-    for index, record in _records(block):
-        try:
-            if isinstance(record, ValueError):
-                raise record
-            rows += record_rows(record, names, shard.reading)
-        except (ValueError, RecursionError) as error:
-            if not shard.reading.skip_invalid:
-                problem = f"{error}. Mend it, or {SKIP_ADVICE}."
-                problem = invalid_text(shard) if isinstance(error, UnicodeError) else problem
-                raise shard.error(problem, block.place(index)) from None
-            rows.append([None] * len(names))
-        indices += [index] * (len(rows) - len(indices))
-    text, labels = as_columns(rows, names)
-    return Rows(checked(text, shard, lambda row: block.place(indices[row])), labels)
-
-
-def _check_first_fields(shard: Shard) -> None:
-    """To Arrow a missing field is null, so a misnamed one would lose every row in silence."""
-    missing, present = shard.reading.columns, dict[str, None]()
-    for block in _blocks(start_of(shard)):
-        for record in _valid_records(block):
-            if not (missing := [name for name in missing if not has_field(record, name)]):
-                return
-            present |= dict.fromkeys(field_names(record))
-        if present:
-            raise missing_column(shard, missing[0], list(present))
-
-
-def _check_text_field(block: _Block, text: pa.Array, shard: Shard) -> None:
-    """If most records of a file lack the field then so do most of some block, however it is cut."""
-    if shard.reading.skip_invalid or not text.null_count:
-        return
-    # Both are at least the number of records: lists add rows, and lines of spaces add lines.
-    records = len(block.values) or np.count_nonzero(np.diff(string_buffers(block.lines)[1]) > 2)
-    if 2 * text.null_count > min(records, len(text)):
-        _count_fields(whole_file(shard))
-    if is_mostly_null(text, shard):
-        pairs = (pair for record in _valid_records(block) for pair in record.items())
-        check_nulls(shard, {key for key, value in pairs if isinstance(value, str)})
-
-
 @functools.lru_cache(maxsize=64)
-def _count_fields(whole: Shard) -> None:
-    """Refuse a file in which most records lack the text's field, and name what they have."""
-    instead: Counter[str] = Counter()
-    usual: set[str] = set()
-    rows = lacking = 0
-    for block in _blocks(whole):
-        for record in _valid_records(block):
-            rows += 1
-            if not has_field(record, whole.reading.text_column):
-                lacking += 1
-                instead.update(field_names(record))
-            elif not usual:
-                usual.update(field_names(record))
-    if 2 * lacking > rows:
-        names = sorted((name for name, _ in instead.most_common()), key=usual.__contains__)
-        raise mostly_without_text(whole, lacking, rows, f", only {listing(names)}" * bool(names))
+def _check_first_fields(start: Shard) -> None:
+    """Refuse a file whose first records all lack a column's field, or mostly lack the text's.
+
+    A missing field is read as null, so a misnamed one would otherwise lose rows in silence.
+    """
+    records = next(filter(None, (list(_valid_records(block)) for block in _blocks(start))), [])
+    for name in start.reading.columns:
+        lacking = [record for record in records if not has_field(record, steps_to(name, record))]
+        if 2 * len(lacking) > len(records):
+            present = list({field: None for record in lacking for field in field_names(record)})
+            if len(lacking) == len(records):
+                raise missing_column(start, name, present)
+            if name == start.reading.text_column and not start.reading.skip_invalid:
+                problem = f"{len(lacking):,} of its first {len(records):,} rows have no {name}"
+                raise without_text(start, problem + f", only {listing(present)}" * bool(present))

@@ -1,4 +1,4 @@
-"""Refusing a file whose text is mostly null because it is in another column."""
+"""Refusing a file in which many rows have their text in another column than `text_column`."""
 
 import functools
 from collections.abc import Iterable
@@ -6,63 +6,60 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from evenlex import storage
 from evenlex.errors import UserError
 from evenlex.sources.formats import reader
-from evenlex.sources.shard import BATCH_BYTES, Reading, Shard
+from evenlex.sources.shard import BATCH_BYTES, Shard
+
+MANY = 0.1  # of a file's rows
 
 
-def mostly_without_text(shard: Shard, lacking: int, rows: int, instead: str) -> UserError:
+def without_text(shard: Shard, problem: str) -> UserError:
     return shard.error(
-        f"{lacking:,} of its {rows:,} rows have no {shard.reading.text_column}{instead}. Give all "
-        "rows the same field for their text and name it in text_column, or set skip_invalid: true "
-        "on the source to leave those rows out."
+        f"{problem}. Give all rows the same field for their text and name it in text_column, "
+        "or set skip_invalid: true on the source to leave those rows out."
     )
 
 
 def whole_file(shard: Shard) -> Shard:
-    """The shard's file from end to end, to be read for its text alone and without refusals."""
+    """The shard's file from end to end, read for its text alone and skipping what is invalid."""
     reading = replace(
         shard.reading, skip_invalid=True, language_column=None, languages=None, count_column=None
     )
     return Shard(0, "", shard.file, reading, BATCH_BYTES)
 
 
-def is_mostly_null(text: pa.Array, shard: Shard) -> bool:
-    """If most rows of a file are null then so are most of some batch, however the file is cut."""
-    return 2 * text.null_count > len(text) and not shard.reading.skip_invalid
+def check_nulls(text: pa.Array, shard: Shard, others: Iterable[str]) -> None:
+    """Refuse the file if one of the columns `others` is filled in many rows, all without text.
 
-
-def check_nulls(shard: Shard, others: Iterable[str]) -> None:
-    """Refuse the file if most rows are null, and one of the `others` is filled only in those."""
-    if shard.rows is not None:  # a `Dataset` is sent without its other columns
-        return
-    names = tuple(sorted(set(others) - set(shard.reading.columns)))
-    whole = whole_file(shard)
-    passed = _passed(whole.file, whole.reading)
-    if names := tuple(name for name in names if name not in passed):
-        _check_file(whole, names)
-        passed.update(names)
+    If many rows of a file are null then so are many of some batch, however the file is cut. Only
+    such a batch has the file searched. A `Dataset` is sent to workers without its other columns.
+    """
+    if text.null_count > MANY * len(text) and not shard.reading.skip_invalid and not shard.rows:
+        whole = whole_file(shard)
+        searched = _searched_columns(whole)
+        if names := sorted(set(others) - set(shard.reading.columns) - searched):
+            _search(whole, names)
+            searched.update(names)
 
 
 @functools.lru_cache(maxsize=64)
-def _passed(file: storage.File, reading: Reading) -> set[str]:
-    """The columns of a file that have been looked at, so that other batches need not look again."""
+def _searched_columns(whole: Shard) -> set[str]:
     return set()
 
 
-def _check_file(whole: Shard, others: tuple[str, ...]) -> None:
-    filled = dict.fromkeys(others, 0)
-    rows = nulls = 0
+def _search(whole: Shard, others: list[str]) -> None:
+    filled, rows = dict.fromkeys(others, 0), 0
     for text, labels in reader(whole).read(whole, others):
-        rows, nulls = rows + len(text), nulls + text.null_count
-        for name in list(filled):
-            if len(labels[name].filter(text.is_valid()).drop_null()):
-                del filled[name]
-            else:
-                filled[name] += len(text) - labels[name].null_count
+        rows += len(text)
+        filled = {
+            name: count + len(text) - labels[name].null_count
+            for name, count in filled.items()
+            if not len(labels[name].filter(text.is_valid()).drop_null())
+        }
         if not filled:
             return
-    name = max(filled, key=filled.__getitem__)
-    if 2 * nulls > rows and 2 * filled[name] > nulls:
-        raise mostly_without_text(whole, nulls, rows, f", and {filled[name]:,} have {name} instead")
+    name, column = max(filled, key=filled.__getitem__), whole.reading.text_column
+    if filled[name] > MANY * rows:
+        raise without_text(
+            whole, f"{filled[name]:,} of its {rows:,} rows have no {column}, but have {name}"
+        )

@@ -1,4 +1,4 @@
-"""From Arrow's record batches, as parquet, Arrow files and `Dataset` objects give them, to rows."""
+"""Rows from the Arrow record batches of parquet files, Arrow files and `Dataset` objects."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.formats import Rows, missing_column
-from evenlex.sources.formats.checks import SKIP_ADVICE, checked, invalid_text
-from evenlex.sources.formats.fields import Row, as_columns, record_rows, steps_to
-from evenlex.sources.formats.nulls import check_nulls, is_mostly_null
+from evenlex.sources.formats.checks import Place, checked
+from evenlex.sources.formats.fields import Record, record_rows, steps_to
+from evenlex.sources.formats.nulls import check_nulls
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
 
@@ -46,7 +46,7 @@ def _has_values(kind: pa.DataType) -> bool:
 
 
 def _type_at(kind: pa.DataType, steps: Sequence[str]) -> pa.DataType | None:
-    """The type of the values to which `fields` takes these steps, or None if there are none."""
+    """The type of the values at the end of these steps, or None if there is no such field."""
     if _has_values(kind):
         is_index = steps and steps[0].isdecimal() and not pa.types.is_dictionary(kind)
         return _type_at(kind.value_type, steps[1:] if is_index else steps)
@@ -71,7 +71,7 @@ def _names(kind: pa.DataType, prefix: str = "") -> Iterator[str]:
 
 
 def column_at(batch: pa.RecordBatch | pa.Table, name: str) -> tuple[pa.Array, bool]:
-    """The column as far as structs lead to it, and whether that is all the way."""
+    """A column and True, or the list or JSON text that it lies inside and False."""
     head, *steps = steps_to(name, batch.schema.names)
     column = batch.column(head)
     while steps and pa.types.is_struct(column.type):
@@ -97,30 +97,29 @@ def table_rows(
     heads = columns_to_read(schema, shard, labels)
     names = [shard.reading.text_column, *(n for n in labels if steps_to(n, heads)[0] in heads)]
     columns, are_flat = zip(*(column_at(batch, name) for name in names), strict=True)
+
+    def place(row: int) -> str:
+        return f"row {first_row + row + 1}{within}"
+
     if all(are_flat):
-        slices = _flat_rows(columns, names, shard, first_row, within)
+        slices = _flat_rows(columns, names, shard, place)
     else:
-        slices = _nested_rows(batch.select(heads), names, shard, first_row, within)
+        slices = _nested_rows(batch.select(heads), names, shard, place)
     for rows in slices:
-        if is_mostly_null(rows.text, shard):
-            check_nulls(shard, (field.name for field in schema if _is_text(field.type)))
+        check_nulls(rows.text, shard, (field.name for field in schema if _is_text(field.type)))
         yield rows
 
 
 def _flat_rows(
-    columns: Sequence[pa.Array], names: list[str], shard: Shard, first_row: int, within: str
+    columns: Sequence[pa.Array], names: list[str], shard: Shard, place: Place
 ) -> Iterator[Rows]:
     text = _as_large_string(columns[0])
     offsets = string_buffers(text)[1]
     start = 0
     while start < len(text):
         stop = min(len(text), int(np.searchsorted(offsets, offsets[start] + 2 * BATCH_BYTES)))
-
-        def place(row: int, before: int = first_row + start) -> str:
-            return f"row {before + row + 1}{within}"
-
         labels = {name: columns[i][start:stop] for i, name in enumerate(names) if i}
-        yield Rows(checked(text[start:stop], shard, place), labels)
+        yield Rows(checked(text[start:stop], shard, lambda row: place(start + row)), labels)  # noqa: B023
         start = stop
 
 
@@ -138,37 +137,19 @@ def _as_large_string(column: pa.Array) -> pa.Array:
 
 
 def _nested_rows(
-    batch: pa.RecordBatch, names: list[str], shard: Shard, first_row: int, within: str
+    batch: pa.RecordBatch, names: list[str], shard: Shard, place: Place
 ) -> Iterator[Rows]:
     batch.validate()
     step = max(1, len(batch) * BATCH_BYTES // max(batch.nbytes, 1))
     for start in range(0, len(batch), step):
-        rows: list[Row] = []
-        places: list[int] = []
-        for index, record in enumerate(_records(batch[start : start + step]), first_row + start):
-            try:
-                if record is None:
-                    raise UnicodeError
-                rows += record_rows(record, names, shard.reading)
-            except ValueError as error:
-                if not shard.reading.skip_invalid:
-                    problem = f"{error}. Mend it, or {SKIP_ADVICE}."
-                    problem = invalid_text(shard) if isinstance(error, UnicodeError) else problem
-                    raise shard.error(problem, f"row {index + 1}{within}") from None
-                rows.append([None] * len(names))
-            places += [index + 1] * (len(rows) - len(places))
-
-        def place(row: int, places: list[int] = places) -> str:
-            return f"row {places[row]}{within}"
-
-        text, labels = as_columns(rows, names)
-        yield Rows(checked(text, shard, place), labels)
+        records = enumerate(_records(batch[start : start + step]), start)
+        yield record_rows(records, names, shard, place)
 
 
-def _records(batch: pa.RecordBatch) -> list[dict[str, object] | None]:
-    """None stands for a row that is not valid UTF-8."""
+def _records(batch: pa.RecordBatch) -> list[Record | ValueError]:
+    """An error stands for a row that is not valid UTF-8."""
     try:
         return batch.to_pylist(maps_as_pydicts="lossy")
-    except UnicodeError:
+    except UnicodeError as error:
         half = len(batch) // 2
-        return _records(batch[:half]) + _records(batch[half:]) if half else [None]
+        return _records(batch[:half]) + _records(batch[half:]) if half else [error]
