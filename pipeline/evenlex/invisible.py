@@ -2,6 +2,8 @@
 
 import unicodedata
 
+ZERO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"  # those that copying leaves, and no word needs
+
 _CATEGORIES = ("Cc", "Cf", "Zl", "Zp", "Zs")
 # Letters, marks and symbols without a glyph: fillers, variation selectors and the blank of Braille.
 _OTHERS = {*"\u034f\u115f\u1160\u2800\u3164\uffa0", *map(chr, range(0xFE00, 0xFE10))}

@@ -155,6 +155,8 @@ def test_help_and_config_errors_import_nothing_heavy(load, tmp_path, arguments, 
         ("trainer:\r\n\tvocab_size: 300", r"line 5, column 1, .*U\+0009 TAB"),
         ("# a\xa0b\nworkers:\u30002", r"line 5, column 9, .*U\+3000 IDEOGRAPHIC SPACE"),
         ("engine: local\u200b", r"line 4, column 14, .*U\+200B ZERO WIDTH SPACE.*Delete it"),
+        ("trainer: {special_tokens: [<s>,\xa0</s>]}", r"line 4, column 32, .*U\+00A0"),
+        ("counts: tables\u200b", r"line 4, column 15, .*U\+200B"),
         ("\ufeffworkers: 2", r"line 4, column 1, .*U\+FEFF"),
         ("workers: 2\n\x1a", r"line 5, column 1, .*U\+001A"),
     ],
@@ -172,5 +174,6 @@ def test_an_invisible_character_in_an_override(load):
 def test_invisible_characters_that_do_no_harm(load):
     text = "counts: a\u200cb  # c\xa0d\n"
     assert load(text).counts == "a\u200cb"
+    assert load('counts: "a\xa0"').counts == "a\xa0"
     with pytest.raises(UserError, match="Did you mean workers"):
         load(text + "worker: 2")

@@ -40,6 +40,7 @@ def test_the_delimiter_is_the_one_that_shows_the_column(name, delimiter, quoting
         "sep=;\nid;text\n1;a\n2;b\n",
         "\n,,\nid,text,,\n1,a,,\n,,,\n\n2,b\n",
         'id, text\n1, "a"\n2, b\n',
+        'id, text\n1,"a"\n2, b\n',
         " id ,text \r1,a\r2,b\r",
         ",text\n0,a\n1,b\n",
         "text\na\n\nb\n",

@@ -104,6 +104,33 @@ def test_names_in_exclude_and_aliases_must_match(languages):
     assert list(load(**languages, exclude="ru", aliases={"rus_Cyrl": "ru"})) == ["eng_Latn"]
 
 
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({"path": "d\u200b/*.csv"}, r"No file matches d<U\+200B ZERO WIDTH SPACE>/"),
+        ({"path": "d/{language}.csv", "exclude": "e\xadn"}, r"language e<U\+00AD SOFT HYPHEN>n"),
+        ({"path": "d/en.csv", "text_column": "text\xa0"}, r"column text<U\+00A0 NO-BREAK SPACE>"),
+        ({"path": "d/de.csv"}, r"only n, text<U\+2060 WORD JOINER>\."),
+        ({"path": "d/fr.csv"}, r"Did you mean TEXT\?"),
+    ],
+)
+def test_names_that_look_alike(source, message):
+    for language, column in {"en": "text", "de": "text\u2060", "fr": "TEXT"}.items():
+        save(f"d/{language}.csv", {column: ["a"]})
+    with pytest.raises(UserError, match=message):
+        plan(**source)
+
+
+def test_an_invisible_character_in_a_language_of_dev_text():
+    dev = {
+        "path": save("dev.csv", {"lang": ["en\u200b"], "text": ["a"]}),
+        "language_column": "lang",
+    }
+    trainer = {"type": "parity_bpe", "vocab_size": 260, "dev": dev}
+    run = evenlex.train(config({"path": save("a.txt"), "language": "en"}, trainer=trainer))
+    assert list(run.manifest["languages"]) == ["en"]
+
+
 def test_numbers_and_nulls_as_languages_to_exclude():
     for name in ("a.parquet", "a.jsonl"):
         save(name, {"m": [{"l": 1}, {"l": 2}, None], "text": ["a", "b", "c"]})

@@ -15,13 +15,14 @@ from evenlex import storage
 from evenlex.config.base import type_of
 from evenlex.config.run import Config
 from evenlex.errors import UserError, did_you_mean, listing
-from evenlex.invisible import character_name, is_invisible
+from evenlex.invisible import ZERO_WIDTH, character_name, is_invisible
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 20_000_000
 _TAG = "tag:yaml.org,2002:"
+_INVISIBLE_EDGE = re.compile(rf"\A[\s{ZERO_WIDTH}]|[\s{ZERO_WIDTH}]\Z")
 
 
 class _Loader(yaml.SafeLoader):
@@ -39,6 +40,18 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+    def construct_scalar(self, node: Any) -> Any:
+        """YAML would keep a pasted no-break space, as in `[<s>, </s>]`, as part of the value."""
+        if (
+            isinstance(node, yaml.ScalarNode)
+            and not node.style
+            and _INVISIBLE_EDGE.search(node.value)
+        ):
+            column = node.start_mark.column + 1
+            problem = f"the value in column {column} begins or ends with an invisible character"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
+        return super().construct_scalar(node)
 
 
 for _kind, _pattern in {

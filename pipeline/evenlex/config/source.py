@@ -35,13 +35,13 @@ class Source(Section):
     revision: Name | None = None
     """A branch, tag or commit of a Hub data set. A run reads one commit throughout."""
     format: Format | None = None
-    """Overrides the format that the files' extensions imply. `jsonl` covers all JSON, `csv` TSV."""
+    """Overrides the format that extensions imply. `jsonl` covers all JSON, and `csv` TSV too."""
     encoding: str = "utf-8"
     """Of text, JSON and CSV files: any of Python's codecs, such as `utf-16` or `cp1252`."""
     delimiter: str | None = None
-    """Of CSV files. The default is the comma, tab, `;` or `|` that shows `text_column`."""
+    """Of CSV files. By default the comma, tab, semicolon or bar that shows `text_column`."""
     quote: str | None = None
-    """The character that encloses cells of CSV files, or `none`. By default the file must show."""
+    """The character that encloses cells of CSV files, or `none`. By default the rows decide."""
     text_column: Name = "text"
     """The column that holds the text; dots reach into fields. With `count_column`, `word`."""
     count_column: Name | None = None
@@ -53,15 +53,15 @@ class Source(Section):
     include: Names = Field(default=[])
     """Read only these languages. Names may hold the wildcards `*` and `?`."""
     exclude: Names = Field(default=[])
-    """Leave these languages out. Names may hold wildcards."""
+    """Leave these languages out. A name without wildcards must match one."""
     aliases: dict[Name, Name] = Field(default={})
-    """Renames languages, from the name in the data to the name in the run."""
+    """Renames languages, from a name that the data must have to the name in the run."""
     max_bytes: ByteSize | None = None
-    """Read a sample of this much text per language, spread over its files."""
+    """Read a fair sample of about this much text per language."""
     seed: Count = 0
     """Picks the sample."""
     skip_invalid: bool = False
-    """Skip and count rows that are not valid text or JSON, instead of stopping."""
+    """Skip and count rows that are invalid or lack the text's field, instead of stopping."""
     weight: Positive = 1.0
     """Multiplies this source's counts when training."""
 

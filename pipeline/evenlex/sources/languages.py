@@ -11,13 +11,16 @@ from typing import Self
 from evenlex.config.source import Source
 from evenlex.digests import checksum
 from evenlex.errors import UserError, did_you_mean, listing
+from evenlex.invisible import ZERO_WIDTH
 
 UNDETERMINED = "und"
 MAX_LANGUAGES = 10_000
 
 
 def _name(found: str | None) -> str:
-    return unicodedata.normalize("NFC", (found or "").strip()) or UNDETERMINED
+    """Without the spaces and zero-width marks that copying leaves around a name."""
+    name = (found or "").strip().strip(ZERO_WIDTH).strip()
+    return unicodedata.normalize("NFC", name) or UNDETERMINED
 
 
 @dataclass(frozen=True)

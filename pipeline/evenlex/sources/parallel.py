@@ -150,10 +150,11 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
                 blank, filled = (model, language) if line else (language, model)
                 hidden = texts[blank].hidden.get(index)
                 cause = f" It holds only {character_name(hidden)}." if hidden else ""
+                cause = cause or _odd_line_ends(text, texts[model])
                 raise NotParallel(
                     f"{texts[blank].place(index)}: {blank} has a blank or unreadable line where "
                     f"{filled} has a sentence, so they may be out of step. Delete the line if it "
-                    f"is extra, or fill in its sentence.{cause or _odd_line_ends(text, texts[model])}"
+                    f"is extra, or fill in its sentence.{cause}"
                 )
         if len(text.lines) != usual:
             raise NotParallel(

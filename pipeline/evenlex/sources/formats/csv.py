@@ -49,7 +49,9 @@ class _Header(NamedTuple):
         return len(cells) >= len(self.names) and not any(cells[len(self.names) :])
 
     def has_quoted_cell(self, line: str) -> bool:
-        return line.startswith('"') or f'{self.delimiter}{" " * self.is_spaced}"' in line
+        if self.is_spaced:
+            line = line.replace(f"{self.delimiter} ", self.delimiter)
+        return line.startswith('"') or f'{self.delimiter}"' in line
 
 
 def measure(whole: Shard) -> int:
@@ -98,7 +100,7 @@ def _header(lines: Iterator[str], shard: Shard) -> _Header | None:
         return None
     for column in reading.columns:
         if column not in widest:
-            shown = [name[:40] if name.isprintable() else repr(name[:40]) for name in widest]
+            shown = [name[:40].encode(errors="replace").decode() for name in widest]
             raise UserError(
                 f"{missing_column(shard, column, shown)} The first row must name the columns; "
                 "if it does and they are not told apart, set delimiter."

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from evenlex.errors import UserError
+from evenlex.errors import UserError, listing
 from evenlex.sources.formats import reader
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
@@ -58,8 +58,8 @@ def _search(whole: Shard, others: list[str]) -> None:
         }
         if not filled:
             return
-    name, column = max(filled, key=filled.__getitem__), whole.reading.text_column
-    if filled[name] > MANY * rows:
-        raise without_text(
-            whole, f"{filled[name]:,} of its {rows:,} rows have no {column}, but have {name}"
+    if instead := [name for name, count in filled.items() if count > MANY * rows]:
+        problem = (
+            f"{max(filled.values()):,} of its {rows:,} rows have no {whole.reading.text_column}"
         )
+        raise without_text(whole, f"{problem}, but have {listing(instead)}")
