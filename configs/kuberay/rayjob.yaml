@@ -1,4 +1,5 @@
-# evenlex as a KubeRay RayJob. Build the image and create the secret, then apply this file:
+# evenlex as a RayJob, for KubeRay 1.5.1 or later. Build the image and create the secret, then
+# apply this file:
 #
 #   FROM rayproject/ray:2.61.0-py311
 #   COPY . /src/evenlex
@@ -35,6 +36,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # KubeRay makes a token, without which Ray does not start
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"  # keep counting tasks away from the driver

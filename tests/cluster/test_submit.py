@@ -86,9 +86,19 @@ def test_a_node_that_cannot_see_the_tables_says_so(tmp_path, monkeypatch):
     assert "disk that all nodes share" in str(_execute(None, str(tmp_path / "elsewhere")))
 
 
-def test_the_kuberay_example_holds_a_valid_config():
+def kuberay_example():
     example = Path(__file__).parents[2] / "configs/kuberay/rayjob.yaml"
-    config_map, job = yaml.safe_load_all(example.read_text())
+    return yaml.safe_load_all(example.read_text())
+
+
+def test_the_kuberay_example_asks_for_a_token():
+    """Ray's head does not start without one, and KubeRay ignores the key anywhere else."""
+    _, job = kuberay_example()
+    assert job["spec"]["rayClusterSpec"]["authOptions"] == {"mode": "token"}
+
+
+def test_the_kuberay_example_holds_a_valid_config():
+    config_map, job = kuberay_example()
     [(name, text)] = config_map["data"].items()
     assert load_config(yaml.safe_load(text)).output.startswith("s3://")
     assert job["spec"]["entrypoint"].endswith(f"/{name}")
