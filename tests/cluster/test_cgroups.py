@@ -2,6 +2,7 @@
 
 import os
 
+import psutil
 import pytest
 
 from evenlex.counting import cgroups
@@ -73,6 +74,28 @@ def test_the_tightest_limit_above_the_process_applies(tmp_path, layout):
         (file := tmp_path / "sys" / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"{content}\n")
     assert (cores(), free_memory()) == (3, 5000)
+
+
+@pytest.mark.parametrize(
+    ("layout", "folder", "limit", "stat"),
+    [
+        ("container, v2", "", "memory.max", "anon {0}\nfile {1}\nshmem {0}\n"),
+        (
+            "container, v1",
+            "memory",
+            "memory.limit_in_bytes",
+            "rss 1\nshmem 1\ntotal_cache {1}\ntotal_rss {0}\ntotal_shmem {0}\n",
+        ),
+    ],
+)
+def test_what_other_processes_of_the_group_hold_is_not_free(tmp_path, layout, folder, limit, stat):
+    mounts, root, groups, _ = LAYOUTS[layout]
+    (tmp_path / "mountinfo").write_text(mounts.format(root=root, mount=tmp_path / "sys"))
+    (tmp_path / "cgroup").write_text(f"{groups}\n")
+    (group := tmp_path / "sys" / folder).mkdir(parents=True)
+    (group / limit).write_text(str(10**11))
+    (group / "memory.stat").write_text(stat.format(5 * 10**10, 10**9))
+    assert free_memory() == pytest.approx(psutil.Process().memory_info().rss, rel=0.1)
 
 
 def test_a_system_without_cgroups_has_no_limits():

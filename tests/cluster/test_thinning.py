@@ -10,7 +10,7 @@ from cluster.corpora import as_counter, load, settings, write_corpus
 from evenlex import UserError
 from evenlex.config.load import load_config
 from evenlex.counting import budget, machine
-from evenlex.counting.load import sample
+from evenlex.counting.load import LoadTask, sample
 from evenlex.counting.words import hashes, word_table
 
 ROOM = 400_000
@@ -70,7 +70,7 @@ def test_thinning_depends_on_no_machine_path_or_layout(tmp_path, request, shard_
     first = thinned(tmp_path / "a", workers=1)
     request.getfixturevalue("cramped")
     shard_bytes(4000)
-    monkeypatch.setattr(machine, "free_memory", lambda: 1)
+    monkeypatch.setattr(machine, "free_memory", lambda: 500 * 10**6)
     assert first[0] and first == thinned(tmp_path / "b", workers=5)
 
 
@@ -88,6 +88,31 @@ def test_exact_training_that_cannot_fit_names_the_setting(tmp_path, expected, mo
     with pytest.raises(UserError, match=r"Set trainer.memory=\d+MB") as refusal:
         evenlex.train(settings(tmp_path))
     evenlex.train(settings(tmp_path), re.findall(r"trainer.memory=\w+", str(refusal.value)))
+
+
+@pytest.mark.parametrize("room", [ROOM, 10**12])
+def test_a_budget_beyond_free_memory_is_refused_if_the_tables_need_it(
+    tmp_path, room, shards_read, monkeypatch
+):
+    write_corpus(tmp_path / "corpus", [("eng", 20), ("rus", 10)])
+    config, fixed = budgeted(tmp_path), footprint(tmp_path).fixed
+    config["trainer"]["memory"] = fixed + room
+    monkeypatch.setattr(budget, "LEAST_ROOM", -(10**6))
+    with monkeypatch.context() as patch:
+        patch.setattr(machine, "free_memory", lambda: fixed + ROOM // 2)
+        patch.delattr(LoadTask, "run")
+        with pytest.raises(UserError, match=r"Under trainer.memory=.* needs about .* is free"):
+            evenlex.train(config)
+    shards_read.clear()
+    monkeypatch.setattr(machine, "free_memory", lambda: fixed + 10 * ROOM)
+    assert bool(evenlex.train(config).manifest["thinning"]) == (room == ROOM)
+    assert not shards_read
+
+
+def test_the_limit_on_symbols_lowers_no_budget_silently(tmp_path, expected, monkeypatch, capsys):
+    monkeypatch.setattr(budget, "MOST_SYMBOLS", 10_000)
+    assert evenlex.train(settings(tmp_path), ["trainer.memory=1GB"]).manifest["thinning"]
+    assert "less than trainer.memory" in capsys.readouterr().err
 
 
 def test_a_hopeless_budget_is_refused_before_counting(tmp_path, expected, shards_read):

@@ -12,11 +12,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from evenlex.config.run import Config, TrainerConfig
+from evenlex.counting.machine import INTERPRETER_BYTES as INTERPRETER_BYTES
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s
 from evenlex.progress import amount
 
-INTERPRETER_BYTES = 400 * 10**6  # Python, the libraries, and on a first run the compiler
 LEAST_ROOM = 64 * 10**6
 REPORT_BYTES = 200 * 10**6  # needed once training has given its own memory back
 MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
@@ -52,6 +52,10 @@ class Footprint(NamedTuple):
         """What a budget leaves for words."""
         return min(memory - self.fixed, MOST_SYMBOLS * self.per_symbol or memory)
 
+    def advised(self, free: int) -> int:
+        """The budget to name when so much is free, in whole megabytes. It is never refused."""
+        return 10**6 * math.ceil(max(0.9 * free, self.fixed + LEAST_ROOM) / 10**6)
+
 
 def training_bytes(trainer: TrainerConfig, words: int, text_bytes: int, symbols: int) -> int:
     """The peak memory of a process that trains on distinct words of these sizes in all."""
@@ -69,16 +73,24 @@ def check_budget(config: Config) -> None:
         )
 
 
-def exact_does_not_fit(footprint: Footprint, cost: int, free: int) -> UserError:
-    megabytes = math.ceil(max(0.9 * free, footprint.fixed + LEAST_ROOM) / 10**6)
+def does_not_fit(trainer: TrainerConfig, cost: int, free: int) -> UserError:
+    """For words of this cost, already thinned to the trainer's budget if it has one."""
+    fixed = Footprint.of(trainer).fixed
+    megabytes = Footprint.of(trainer).advised(free) // 10**6
+    training = (
+        f"Under trainer.memory={amount(trainer.memory)}, training"
+        if trainer.memory
+        else "Exact training"
+    )
     reason = (
-        f"needs about {amount(footprint.fixed + cost)} of memory, and {amount(free)} is free"
-        if footprint.fixed + cost > free
+        f"needs about {amount(fixed + cost)} of memory, and {amount(free)} is free"
+        if fixed + cost > free
         else f"is beyond the limit of {MOST_SYMBOLS:,} symbols in distinct words"
     )
     return UserError(
-        f"Exact training {reason}. Set trainer.memory={megabytes}MB to train "
-        "on an unbiased sample of the rare words. The counts are stored, and will be reused."
+        f"{training} {reason}. Set trainer.memory={megabytes}MB to train on an unbiased sample of "
+        f"the rare words{', or use a larger machine' * (fixed + cost > free)}. "
+        "The counts are stored, and will be reused."
     )
 
 

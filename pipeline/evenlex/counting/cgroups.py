@@ -18,15 +18,21 @@ def cpu_limits() -> Iterator[float]:
                 yield quota / period
 
 
-def memory_limits() -> Iterator[int]:
-    """In bytes. Above `memory.high` a process is not killed, but all but stopped."""
+def memory_limits() -> Iterator[tuple[int, int]]:
+    """In bytes, each with what its group holds and cannot drop, as it can the cache of files.
+
+    Above `memory.high` a process is not killed, but all but stopped.
+    """
     for group in _groups("memory"):
-        yield from _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
+        for limit in _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes"):
+            stat = dict(map(str.split, _text(group / "memory.stat").splitlines()))
+            kinds = ("total_rss", "total_shmem") if "total_rss" in stat else ("anon", "shmem")
+            yield limit, sum(int(stat.get(kind, 0)) for kind in kinds)
 
 
 def _groups(controller: str) -> Iterator[Path]:
     """The folders of this process's group and of those above it, as far as they are mounted."""
-    paths = {}  # by controller; v2 names none
+    paths: dict[str, PurePosixPath] = {}  # by controller; v2 names none
     for line in _text(PROCESS / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), PurePosixPath(path))

@@ -17,7 +17,7 @@ from evenlex.counting.tables import Table
 from evenlex.counting.words import add_tables, check_total, sample
 from evenlex.kernels.arrays import Int64s, int64s, string_buffers
 from evenlex.kernels.words import count_characters
-from evenlex.progress import Advance
+from evenlex.progress import Advance, amount, warn
 
 PIECE_COPIES = 6  # what a task holds and leaves behind, in multiples of the piece that it reads
 
@@ -125,23 +125,30 @@ def _cost_curves(
 def _thresholds(
     sources: Sequence[Weighted], trainer: TrainerConfig, byte_level: bool, engine: Engine
 ) -> dict[str, int]:
-    footprint, memory = Footprint.of(trainer), trainer.memory or machine.free_memory()
-    room = footprint.room(memory)
-    if not trainer.memory:  # the estimate is generous, so a small corpus is always worth a try
-        room = max(room, budget.LEAST_ROOM)
+    """Free memory can refuse a run, but never changes its thresholds."""
+    footprint, free = Footprint.of(trainer), machine.free_memory()
+    # The estimate is generous, so a small corpus is always worth a try.
+    available = max(footprint.room(free), budget.LEAST_ROOM)
+    room = footprint.room(trainer.memory) if trainer.memory else available
     at_most = sum(
         footprint.cost(size["distinct_words"], size["distinct_bytes"], size["distinct_bytes"])
         for table, _ in sources
         for size in table.languages.values()
     )
-    if at_most <= room:
+    if at_most <= min(room, available):
         return {}
     curves = _cost_curves(sources, footprint, byte_level, engine)
-    exact = sum(int(curve[0]) for curve in curves.values())
-    if exact > room and not trainer.memory:
-        raise budget.exact_does_not_fit(footprint, exact, memory)
-    chosen = budget.choose_thresholds(curves, room)
-    return {language: chosen[language] for language in sorted(chosen) if chosen[language] > 1}
+    chosen = budget.choose_thresholds(curves, room) if trainer.memory else dict.fromkeys(curves, 1)
+    cost = sum(int(curves[name][THRESHOLDS.searchsorted(chosen[name])]) for name in curves)
+    if cost > available and (not trainer.memory or trainer.memory > footprint.advised(free)):
+        raise budget.does_not_fit(trainer, cost, free)
+    thinned = {language: chosen[language] for language in sorted(chosen) if chosen[language] > 1}
+    if thinned and trainer.memory and footprint.fixed + room < trainer.memory:
+        warn(
+            f"The trainers hold at most {budget.MOST_SYMBOLS:,} symbols, so the tables are "
+            f"thinned to {amount(footprint.fixed + room)}, which is less than trainer.memory."
+        )
+    return thinned
 
 
 def load_tables(

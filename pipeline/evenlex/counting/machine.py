@@ -9,6 +9,8 @@ from evenlex.counting import cgroups
 from evenlex.errors import UserError
 from evenlex.interpreter import POLARS_ALLOCATOR, is_own_process
 
+INTERPRETER_BYTES = 400 * 10**6  # Python, the libraries, and on a first run the compiler
+
 
 class OutOfMemory(UserError, MemoryError):
     """The system refused memory."""
@@ -23,8 +25,9 @@ def free_memory() -> int:
     """The bytes that this process could grow to."""
     import psutil
 
-    reach: int = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    return min([reach, *cgroups.memory_limits()])
+    own: int = psutil.Process().memory_info().rss
+    in_groups = (limit - max(held - own, 0) for limit, held in cgroups.memory_limits())
+    return max(0, min([psutil.virtual_memory().available + own, *in_groups]))
 
 
 @contextmanager
