@@ -1,5 +1,6 @@
-"""A task that returns what it is given, in a module that worker processes can import."""
+"""Small tasks, in a module that worker processes can import."""
 
+import os
 from dataclasses import dataclass
 
 VALUES = [None, False, 0, b"", [], (None, None), ValueError("returned, not raised")]
@@ -20,3 +21,17 @@ class Greedy:
 
     def run(self, advance):
         return bytearray(2**60)
+
+
+@dataclass
+class Reserved:
+    """Returns the CPUs that Ray has given it. With fewer than `least`, its worker dies."""
+
+    least: int = 1
+    nbytes: int = 1
+
+    def run(self, advance):
+        import ray
+
+        cpus = ray.get_runtime_context().get_assigned_resources()["CPU"]
+        return cpus if cpus >= self.least else os._exit(1)

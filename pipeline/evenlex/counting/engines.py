@@ -6,8 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from evenlex import progress
-from evenlex.counting.budget import INTERPRETER_BYTES
-from evenlex.counting.machine import configure_libraries, cores, free_memory
+from evenlex.counting.machine import INTERPRETER_BYTES, configure_libraries, cores, free_memory
 from evenlex.counting.processes import WorkerProcess
 
 LEAST_TASK_MEMORY = 128 * 10**6
@@ -43,7 +42,8 @@ Result = TypeVar("Result")
 
 class Engine(Protocol):
     @property
-    def workers(self) -> int: ...
+    def workers(self) -> int:
+        """How many tasks at once to plan for."""
 
     @property
     def task_memory(self) -> int:

@@ -11,6 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from evenlex import storage
+from evenlex.counting.ray_messages import refused_access, setup_failure
+from evenlex.errors import UserError
 from evenlex.interpreter import restoring_variable
 
 LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # if 0, on Linux too
@@ -40,9 +43,27 @@ def connection(options: dict[str, Any]) -> Iterator[Any]:
                 setattr(ray_constants, constant, False)
         undo.callback(ray.shutdown)
         state = random.getstate()  # Ray draws its ports from the generator that callers seed
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-        random.setstate(state)
+        try:
+            _init(ray, options)
+        finally:
+            random.setstate(state)
         yield ray
+
+
+def _init(ray: Any, options: dict[str, Any]) -> None:
+    address = options["address"]
+    try:
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    except ray.exceptions.AuthenticationError:
+        raise UserError(refused_access(address)) from None
+    except ray.exceptions.RuntimeEnvSetupError as error:
+        raise UserError(setup_failure(str(error))) from None
+    except (ConnectionError, RuntimeError) as error:
+        action = "start Ray" if address == "local" else f"join the Ray cluster at {address}"
+        cause = " ".join(str(error).split()).rstrip(".")
+        if cause.startswith("Version mismatch"):
+            cause += ". Use the cluster's versions here, or run there with `evenlex submit`"
+        raise UserError(storage.redact(f"Cannot {action}: {cause}.")) from None
 
 
 def _restore_later(undo: ExitStack) -> None:
