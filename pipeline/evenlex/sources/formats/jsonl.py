@@ -119,7 +119,7 @@ def _rows(block: _Block, shard: Shard, labels: Sequence[str]) -> Rows:
 def _fields_without_text(block: _Block, text: pa.Array) -> Iterator[str]:
     """The string fields of records, at least of some that have no text."""
     if block.lines is not None and len(block.lines) == len(text):
-        block = block._replace(lines=block.lines.filter(text.is_null())[:64])
+        block = block._replace(lines=block.lines.filter(text.is_null())[:16])
     for record in _valid_records(block):
         yield from (key for key, value in record.items() if isinstance(value, str))
 
@@ -134,25 +134,32 @@ def _parse_block(some: pa.Array | None, names: list[str]) -> Rows | None:
         return None
     block = pa.allocate_buffer(int(offsets[-1]))  # Arrow's threads must not hold Python's memory
     np.frombuffer(block, np.uint8)[:] = data[: offsets[-1]]
-    dotted = [name for name in names if "." in name]
-    schema = pa.schema(_struct([name.split(".") for name in names] + [[name] for name in dotted]))
     try:
         table = pj.read_json(
             pa.BufferReader(block),
             pj.ReadOptions(use_threads=False, block_size=block.size),
-            pj.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+            _parse_options(*names),
         )
     except pa.ArrowInvalid:
         return None
     if len(table) != len(starts) or table.column(0).num_chunks != 1:
         return None
-    if any(table[name].null_count < len(table) for name in dotted):  # keys with dots in them
-        return None
-    batch = table.drop_columns(dotted).to_batches()[0]
+    batch = table.to_batches()[0]
+    for name in names:
+        if "." in name:
+            if batch[name].null_count < len(batch):  # a key has the dots in it
+                return None
+            batch = batch.drop_columns(name)
     columns, are_flat = zip(*(column_at(batch, name) for name in names), strict=True)
     if not (all(are_flat) and all(map(is_valid, columns))):
         return None
     return Rows(columns[0], dict(zip(names[1:], columns[1:], strict=True)))
+
+
+@functools.cache
+def _parse_options(*names: str) -> pj.ParseOptions:
+    paths = [name.split(".") for name in names] + [[name] for name in names if "." in name]
+    return pj.ParseOptions(pa.schema(_struct(paths)), unexpected_field_behavior="ignore")
 
 
 def _struct(paths: list[list[str]]) -> pa.DataType:
