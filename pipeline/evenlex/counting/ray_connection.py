@@ -41,15 +41,22 @@ def connection(options: dict[str, Any]) -> Iterator[Any]:
                 constant = CONSTANTS[name]
                 undo.callback(setattr, ray_constants, constant, getattr(ray_constants, constant))
                 setattr(ray_constants, constant, False)
-        undo.callback(ray.shutdown)
-        state = random.getstate()  # Ray draws its ports from the generator that callers seed
-        try:
-            _init(ray, options)
-        finally:
-            random.setstate(state)
+        undo.callback(_restoring_random()(ray.shutdown))
+        _init(ray, options)
         yield ray
 
 
+@contextmanager
+def _restoring_random() -> Iterator[None]:
+    """Ray draws ports and folders from the generator that callers seed."""
+    state = random.getstate()
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+@_restoring_random()
 def _init(ray: Any, options: dict[str, Any]) -> None:
     address = options["address"]
     try:
