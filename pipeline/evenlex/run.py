@@ -16,12 +16,13 @@ from evenlex.counting.budget import check_budget
 from evenlex.counting.corpus import Corpus
 from evenlex.counting.machine import explaining_memory_errors, release_memory
 from evenlex.counting.parallel import Lines, parallel_text
+from evenlex.counting.tables import check_location
 from evenlex.counting.words import count_documents
 from evenlex.errors import UserError, listing
 from evenlex.interpreter import library_call
 from evenlex.outputs.finished import MERGES, METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
-from evenlex.outputs.publish import check_output, publish
+from evenlex.outputs.publish import check_output, check_permissions, publish
 from evenlex.text.pretrained import TOKENIZER
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import progress_style, text_rules, train_model
@@ -51,6 +52,7 @@ def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
         progress.using(progress_style(config.trainer)),
         Corpus(config, text_rules(config)) as corpus,
     ):
+        _check_counts(corpus)
         corpus.count(verify=True)
     return {"location": corpus.location, **describe_counts(corpus)}
 
@@ -59,6 +61,7 @@ def _train(config: Config, overwrite: bool) -> Run:
     output, seconds = storage.absolute(config.output), dict[str, float]()
     with _timed(seconds, "plan"):
         check_budget(config)
+        check_permissions(output, overwrite)
         rules = text_rules(config)
         corpus = Corpus(config, rules)
         _refuse_empty(corpus.empty_languages)
@@ -73,6 +76,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         if not overwrite and (run := check_output(output, identity, optional)):
             progress.note("This run is already finished.")
             return run
+        _check_counts(corpus)
         warnings = _warn(_preflight(dev, test))
     with corpus, ThreadPoolExecutor(1) as meanwhile:
         if corpus.is_on_ray and isinstance(config.trainer, MergeConfig):
@@ -111,6 +115,10 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     seconds[stage] = time.perf_counter() - start
+
+
+def _check_counts(corpus: Corpus) -> None:
+    check_location(corpus.location, [corpus.folder(feed) for feed in corpus.feeds])
 
 
 def _warn(warnings: Iterable[str]) -> list[str]:

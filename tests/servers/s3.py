@@ -2,10 +2,12 @@
 
     from servers.s3 import bucket, s3_server
 
-Clients reach it through a relay, which can answer 503, go away, and count what passes.
+Clients reach it through a relay, which can answer 503 or 501, be slow, go away, and count what
+passes.
 """
 
 import http.client
+import json
 import os
 import shutil
 import socket
@@ -17,6 +19,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 
+import botocore.session
 import fsspec
 import pytest
 from s3fs import S3FileSystem
@@ -24,6 +27,10 @@ from s3fs import S3FileSystem
 from servers.listener import Listener
 
 KEY, SECRET = "testkey", "testsecret"
+NOT_IMPLEMENTED = (
+    b"<Error><Code>NotImplemented</Code><Message>A header you provided implies functionality "
+    b"that is not implemented</Message></Error>"
+)
 
 
 def free_port():
@@ -41,6 +48,15 @@ class _Relay(BaseHTTPRequestHandler):
             self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         store.requests.append((self.command, self.path))
+        time.sleep(store.delay)
+        if ("conditional writes" in store.lacks and "If-None-Match" in self.headers) or (
+            "bulk deletes" in store.lacks and self.path.endswith("?delete")
+        ):
+            self.answer(501, [("Content-Length", len(NOT_IMPLEMENTED))], NOT_IMPLEMENTED)
+            return
+        if "real deletes" in store.lacks and self.command == "DELETE":
+            self.answer(204, [], b"")
+            return
         if store.refuse(self.command, self.path):
             self.answer(503, [("Content-Length", "0")], b"")
             return
@@ -79,9 +95,14 @@ class S3Server:
             "AWS_ENDPOINT_URL": self.endpoint,
         }
         self.requests, self.bytes_sent = [], 0
-        self.refuse = lambda method, path: False  # which requests get a 503
+        self.reset()
         self._process = self._start(folder)
         self._listen()
+
+    def reset(self):
+        self.refuse = lambda method, path: False  # which requests get a 503
+        self.delay = 0.0  # seconds added to each request
+        self.lacks = set()  # of "conditional writes", "bulk deletes" and "real deletes"
 
     def _start(self, folder):
         if self.is_minio:
@@ -120,6 +141,24 @@ class S3Server:
         direct = f"http://127.0.0.1:{self.backend_port}"
         fsspec.filesystem("s3", key=KEY, secret=SECRET, endpoint_url=direct).mkdir(name)
         return f"s3://{name}"
+
+    def credentials(self, policy):
+        """The environment of a user who may do only what this IAM policy allows. Needs MinIO."""
+        tokens = botocore.session.Session().create_client(
+            "sts",
+            "us-east-1",
+            endpoint_url=f"http://127.0.0.1:{self.backend_port}",
+            aws_access_key_id=KEY,
+            aws_secret_access_key=SECRET,
+        )
+        given = tokens.assume_role(
+            RoleArn="arn:aws:iam::0:role/test", RoleSessionName="test", Policy=json.dumps(policy)
+        )["Credentials"]
+        return {
+            "AWS_ACCESS_KEY_ID": given["AccessKeyId"],
+            "AWS_SECRET_ACCESS_KEY": given["SecretAccessKey"],
+            "AWS_SESSION_TOKEN": given["SessionToken"],
+        }
 
     @contextmanager
     def overloaded(self):
@@ -160,5 +199,5 @@ def bucket(s3_server, monkeypatch):
         monkeypatch.setenv(name, value)
     S3FileSystem.clear_instance_cache()  # clients read the environment once
     yield s3_server.new_bucket()
-    s3_server.refuse = lambda method, path: False
+    s3_server.reset()
     S3FileSystem.clear_instance_cache()

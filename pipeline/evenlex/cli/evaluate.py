@@ -69,6 +69,7 @@ def _check_place(report: str, overwrite: bool) -> None:
         raise UserError(f"{problem}. Name a new .html file.")
     if exists and not overwrite and not is_report(storage.read_bytes(report)):
         raise UserError(f"{problem}, which is no report. Name a new file, or pass --overwrite.")
+    storage.check_writable(folder or "/")
 
 
 COMMANDS = [evaluate]

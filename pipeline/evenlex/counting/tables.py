@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -80,7 +81,8 @@ def find_table(folder: str, names: set[str]) -> Table | None:
         piece.name in names or storage.exists(storage.join(folder, piece.name))  # it may be newer
         for piece in table.pieces
     ):
-        _remove_others(table, names)
+        with suppress(UserError):  # a run that may only read can still use it
+            _remove_others(table, names)
         return table
     progress.warn(f"The table {storage.redact(folder)} is damaged, and will be counted again.")
     storage.remove(storage.join(folder, RECORD))
@@ -103,8 +105,17 @@ def commit(table: Table) -> Table:
 
 
 def _remove_others(table: Table, names: set[str]) -> None:
-    others = names - {RECORD, *(piece.name for piece in table.pieces)}
-    storage.map_files(table.folder, storage.remove, [storage.join(table.folder, n) for n in others])
+    storage.remove_files(table.folder, names - {RECORD, *(piece.name for piece in table.pieces)})
+
+
+def check_location(location: str, folders: Sequence[str]) -> None:
+    """Refuse a place for tables that cannot be written, unless all of these are there already."""
+    try:
+        storage.check_writable(location)
+    except UserError:
+        records = [storage.join(folder, RECORD) for folder in folders]
+        if not all(storage.map_files(location, storage.exists, records)):
+            raise
 
 
 def read_frame(folders: Sequence[str]) -> "pl.DataFrame":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from evenlex.counting.records import check_format
 from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.outputs.replacing import OLD
-from evenlex.text.pretrained import TOKENIZER, read_tokenizer
+from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,6 +36,17 @@ class Run:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_buffer(self.files[TOKENIZER])
+
+    def to_transformers(self) -> Any:
+        """What `AutoTokenizer.from_pretrained` would load, which itself takes no URL."""
+        try:
+            from transformers import AutoTokenizer
+        except ImportError:
+            raise UserError("This needs transformers. Run: pip install transformers") from None
+        with tempfile.TemporaryDirectory() as folder:
+            for name in (TOKENIZER, TRANSFORMERS_CONFIG):
+                storage.write_bytes(storage.join(folder, name), self.files[name])
+            return AutoTokenizer.from_pretrained(folder)
 
     @cached_property
     def metrics(self) -> dict[str, Any] | None:

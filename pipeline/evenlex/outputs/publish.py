@@ -53,6 +53,12 @@ def _same_finished_run(url: str, run_id: str) -> Run | None:
     return open_run(url)
 
 
+def check_permissions(url: str, overwrite: bool) -> None:
+    """Refuse an output that cannot be written. A finished run is only read, or refused later."""
+    if overwrite or not storage.exists(storage.join(url, MANIFEST)):
+        storage.check_writable(url)
+
+
 def check_output(url: str, run_id: str, optional: Sequence[str]) -> Run | None:
     """Refuse an output that holds something else. Returns this very run if it is finished.
 
@@ -60,7 +66,7 @@ def check_output(url: str, run_id: str, optional: Sequence[str]) -> Run | None:
     """
     # Read in the order of writing, so that a run at work is never taken for a stranger's files.
     names = [TOKENIZER, TRANSFORMERS_CONFIG, *optional]
-    present = [name for name in names if storage.exists(storage.join(url, name))]
+    present = storage.existing(url, names)
     claimant, _ = _read_claim(url)
     run = _same_finished_run(url, run_id)
     is_in_place = run is not None and read_files(url, run.files) == run.files
@@ -70,8 +76,9 @@ def check_output(url: str, run_id: str, optional: Sequence[str]) -> Run | None:
     if run is None:
         check_model_config(url, overwrite=False)
     elif claimant == run_id:  # it was killed just after writing the manifest
-        remove_copies(url)
-        storage.remove(storage.join(url, CLAIM))
+        with suppress(UserError):  # a finished run needs only to be read
+            remove_copies(url)
+            storage.remove_files(url, [CLAIM])
     return run
 
 
@@ -81,7 +88,7 @@ def publish(url: str, files: dict[str, bytes], manifest: dict[str, Any], overwri
     text = to_json({**manifest, "checksums": checksums}, indent=1)
     (_replace if overwrite else _create)(url, run_id, files, text)
     if _read_claim(url)[0] == run_id:
-        storage.remove(storage.join(url, CLAIM))
+        storage.remove_files(url, [CLAIM])
     run = _same_finished_run(url, run_id)
     if run is None:
         raise taken(url, "has been taken over by a different run")

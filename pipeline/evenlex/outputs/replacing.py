@@ -1,7 +1,7 @@
 """Replacing several files of a folder, so that no failure or kill loses the old ones."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from evenlex import storage
@@ -16,8 +16,9 @@ OLD, NEW = ".old", ".new"
 Contents = Mapping[str, bytes | None]  # by name; None stands for no file
 
 
-def read_files(folder: str, names: Iterable[str]) -> dict[str, bytes | None]:
-    return {name: storage.read_if_there(storage.join(folder, name)) for name in names}
+def read_files(folder: str, names: Collection[str]) -> dict[str, bytes | None]:
+    urls = [storage.join(folder, name) for name in names]
+    return dict(zip(names, storage.map_files(folder, storage.read_if_there, urls), strict=True))
 
 
 def conflicts(folder: str, files: Contents) -> list[str]:

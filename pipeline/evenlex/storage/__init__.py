@@ -4,15 +4,18 @@ Passing faults of a store are retried, and every other failure is a `UserError`.
 taken literally, never as patterns.
 """
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import BinaryIO, TypeVar, cast
+from itertools import compress
+from typing import BinaryIO, cast
 
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
 from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
 from evenlex.storage.file import File
 from evenlex.storage.remote import adopt_settings, is_pinned, is_shared, settings
+from evenlex.storage.threads import map_files
 from evenlex.storage.urls import absolute, is_local, join, redact
 
 __all__ = [
@@ -24,7 +27,9 @@ __all__ = [
     "adopt_settings",
     "attempt",
     "be_patient",
+    "check_writable",
     "describe",
+    "existing",
     "exists",
     "is_local",
     "is_pinned",
@@ -38,14 +43,10 @@ __all__ = [
     "read_if_there",
     "redact",
     "remove",
+    "remove_files",
     "settings",
     "write_bytes",
 ]
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-REQUESTS_AT_ONCE = 32
 
 
 def read_bytes(url: str) -> bytes:
@@ -64,7 +65,8 @@ def write_bytes(url: str, data: bytes | memoryview, exclusive: bool = False) -> 
     """Make a file, and its folders. Readers see all of it or none.
 
     An exclusive write raises `Exists`, a `FileExistsError`, if other content is there. The same
-    content is no conflict: it may be this very write, whose answer was lost.
+    content is no conflict: it may be this very write, whose answer was lost. Where a store has
+    no conditional writes, two exclusive writes at the same moment may both succeed.
     """
     write = local.write if is_local(url) else remote.write
 
@@ -91,7 +93,13 @@ def exists(url: str) -> bool:
     return describe(url) is not None
 
 
-def list_files(url: str, wanted: Callable[[str, bool], bool] = lambda *_: True) -> list[File]:
+def existing(folder: str, names: Sequence[str]) -> list[str]:
+    """Those of these names that are files in the folder."""
+    found = map_files(folder, exists, [join(folder, name) for name in names])
+    return list(compress(names, found))
+
+
+def list_files(url: str, wanted: Callable[[str, bool], bool] | None = None) -> list[File]:
     """The files below a folder, at any depth, sorted. A folder that does not exist has none.
 
     `wanted(relative_name, is_folder)` picks files, and spares the listing of needless folders.
@@ -104,9 +112,52 @@ def list_files(url: str, wanted: Callable[[str, bool], bool] = lambda *_: True) 
 
 def remove(url: str) -> None:
     """Delete a file, or a folder and all below it, if it is there."""
+    if not is_local(url) and (below := list_files(url)):
+        remove_files(url, [file.url.removeprefix(join(url, "")) for file in below])
+    elif is_local(url) or exists(url):
+        _remove_one(url)
+
+
+def remove_files(folder: str, names: Iterable[str]) -> None:
+    """Delete some of a folder's files, if they are there. A store takes many in one request."""
+    urls = sorted(join(folder, name) for name in names)
+    if len(urls) > 1 and not is_local(folder):
+        # Some stores have no bulk delete, and s3fs drops the errors of one. Whatever is left is
+        # deleted singly, which either works or gives the reason.
+        try:
+            attempt(folder, "remove", lambda: remote.remove_in_bulk(urls))
+        except Unreachable:
+            raise
+        except UserError:
+            pass
+        urls = sorted({file.url for file in list_files(folder)}.intersection(urls))
+    map_files(folder, _remove_one, urls)
+
+
+def _remove_one(url: str) -> None:
     delete = local.remove if is_local(url) else remote.remove
     with suppress(Missing):
         attempt(url, "remove", lambda: delete(absolute(url)))
+
+
+def check_writable(folder: str) -> None:
+    """Refuse a folder in which files cannot be listed, written, read and deleted. None is made."""
+    if is_local(folder):
+        attempt(folder, "write", lambda: local.try_writing(absolute(folder)))
+        return
+    trial = join(folder, f".{os.urandom(8).hex()}.tmp")
+    list_files(trial)
+    _remove_one(trial)  # first, so that a store that forbids it is left with no file
+    write_bytes(trial, b"evenlex", exclusive=True)
+    try:
+        read_bytes(trial)
+    finally:
+        _remove_one(trial)
+    if read_if_there(trial) is not None:
+        raise UserError(
+            f"{redact(trial)} is still there after it was deleted. A run must remove its partial "
+            "files, so choose a folder in which deletes take effect."
+        )
 
 
 def open_file(file: str | File) -> BinaryIO:
@@ -123,13 +174,3 @@ def open_file(file: str | File) -> BinaryIO:
 def pin(url: str) -> str:
     """A Hub URL with its branch replaced by that branch's present commit. Others are unchanged."""
     return attempt(url, "read", lambda: remote.pin(url)) if url.startswith("hf://") else url
-
-
-def map_files(url: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map a function that opens files in the store of `url`. Requests to a remote one overlap."""
-    if len(items) < 2 or is_local(url):
-        return list(map(function, items))
-    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
-
-    with ThreadPool(min(len(items), REQUESTS_AT_ONCE)) as pool:
-        return list(pool.imap(function, items))

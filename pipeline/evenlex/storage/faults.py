@@ -36,6 +36,12 @@ _CREDENTIALS = {
     ("abfs", "abfss", "az"): "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
     ("hf",): "HF_TOKEN; a gated data set also needs its terms accepted",
 }
+_S3_ACTIONS = {
+    "list": "s3:ListBucket",
+    "read": "s3:GetObject and s3:ListBucket",  # without which S3 refuses to say "not found"
+    "write": "s3:PutObject",
+    "remove": "s3:DeleteObject",
+}
 
 _answered: set[str] = set()  # protocols whose store has answered this process
 _patient = False
@@ -135,6 +141,8 @@ def _reason(error: Exception, url: str) -> str:
 
 def _explained(url: str, verb: str, error: Exception) -> UserError:
     problem = f"Cannot {verb} {redact(url)}"
+    if isinstance(error, NotADirectoryError) and verb == "write":
+        return Missing(f"{problem}: a file stands where a folder is needed. Check the path.")
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         reason = "it does not exist" if is_local(url) else f"not found ({_reason(error, url)})"
         return Missing(f"{problem}: {reason}. Check the path.")
@@ -152,5 +160,7 @@ def _explained(url: str, verb: str, error: Exception) -> UserError:
     if forbidden or _kinds(error) & _NO_CREDENTIALS:
         names = [names for stores, names in _CREDENTIALS.items() if protocol(url) in stores]
         hint = f" ({names[0]})" if names else ""
+        if protocol(url) in ("s3", "s3a") and verb in _S3_ACTIONS:
+            hint += f", and that they allow {_S3_ACTIONS[verb]}"
         return UserError(f"{problem} Check the credentials in the environment{hint}.")
     return UserError(f"{problem} Check the URL and the store's settings in the environment.")

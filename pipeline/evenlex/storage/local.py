@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -46,6 +47,13 @@ def _claim(draft: Path, target: Path) -> None:
         draft.replace(target)
 
 
+def try_writing(folder: str) -> None:
+    """In the folder or, if it does not exist yet, in the one where it would be made."""
+    nearest = next(path for path in (Path(folder), *Path(folder).parents) if path.exists())
+    with tempfile.TemporaryFile(dir=nearest, prefix=".", buffering=0) as file:
+        file.write(b"evenlex")
+
+
 def describe(path: str) -> File | None:
     status = os.stat(path)
     return None if stat.S_ISDIR(status.st_mode) else _file(path, status)
@@ -56,7 +64,8 @@ def _file(path: str, status: os.stat_result) -> File:
     return File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
 
 
-def find(folder: str, wanted: Callable[[str, bool], bool]) -> list[File]:
+def find(folder: str, wanted: Callable[[str, bool], bool] | None) -> list[File]:
+    wanted = wanted or (lambda *_: True)
     return list(_walk(folder, "", wanted, ())) if os.path.isdir(folder) else []
 
 

@@ -1,20 +1,26 @@
 """Object stores and the Hub, through fsspec."""
 
+import errno
 import io
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from evenlex.errors import UserError
 from evenlex.storage.faults import attempt, http_status
 from evenlex.storage.file import File
+from evenlex.storage.threads import map_files
 from evenlex.storage.urls import is_local, join, protocol, redact
 
 MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes fewer requests
+S3_CONNECTIONS = 1000  # at most; one is opened only for a waiting request. botocore allows ten.
 
-_SHARED = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "hf")
+_S3 = ("s3", "s3a")
+_SHARED = (*_S3, "gs", "gcs", "az", "abfs", "abfss", "hf")
 _EXTRAS = {"s3fs": "s3", "gcsfs": "gcs", "adlfs": "azure"}
 _VERSION_KEYS = (
     *("ETag", "generation", "etag", "blob_id", "xet_hash"),
@@ -27,9 +33,14 @@ def _locate(url: str) -> tuple[Any, str]:
     import fsspec
     from fsspec.registry import known_implementations
 
+    options = {}
+    if protocol(url) in _S3:
+        options["config_kwargs"] = {"max_pool_connections": S3_CONNECTIONS}
+        for name in _S3:  # fsspec would let ours replace the user's
+            options["config_kwargs"] |= fsspec.config.conf.get(name, {}).get("config_kwargs") or {}
     try:
         # With the listings cache, other processes' writes would go unseen.
-        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
+        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
         package = known_implementations[protocol(url)]["class"].partition(".")[0]
         fix = f"Run: pip install 'evenlex[{_EXTRAS[package]}]'" if package in _EXTRAS else error
@@ -56,7 +67,8 @@ def is_shared(url: str) -> bool:
 
 def read(url: str) -> bytes:
     filesystem, path = _locate(url)
-    return bytes(filesystem.cat_file(path))
+    options = {"max_concurrency": 1} if protocol(url) in _S3 else {}  # else it asks the size first
+    return bytes(filesystem.cat_file(path, **options))
 
 
 def write(url: str, data: bytes | memoryview, exclusive: bool) -> None:
@@ -68,7 +80,12 @@ def write(url: str, data: bytes | memoryview, exclusive: bool) -> None:
             raise FileExistsError(url) from None
         if exclusive and http_status(error) == 409:  # S3 asks for a retry
             raise ConnectionError("another write is under way") from None
-        raise
+        if not (exclusive and (http_status(error) == 501 or error.errno == errno.ENOSYS)):
+            raise
+        with suppress(FileNotFoundError):  # the store has no conditional writes
+            if describe(url):
+                raise FileExistsError(url) from None
+        write(url, data, exclusive=False)
 
 
 def describe(url: str) -> File | None:
@@ -84,7 +101,7 @@ def _file(url: str, info: dict[str, Any]) -> File:
     return File(url, int(info["size"] or 0), str(version).strip('"'))
 
 
-def find(url: str, wanted: Callable[[str, bool], bool]) -> list[File]:
+def find(url: str, wanted: Callable[[str, bool], bool] | None) -> list[File]:
     filesystem, path = _locate(url)
     prefix = path.rstrip("/") + "/"
 
@@ -97,22 +114,37 @@ def find(url: str, wanted: Callable[[str, bool], bool]) -> list[File]:
             if name.startswith(prefix) and (kind != "file" or not name.endswith("/"))
         }
 
-    entries = filesystem.ls(path, detail=True)
-    folders = [name for name in below(entries, "directory") if name and wanted(name, True)]
-    for folder in folders if len(folders) <= MOST_FOLDERS_LISTED_APART else [""]:
-        entries = [*entries, *filesystem.find(prefix + folder, detail=True).values()]
-    files = below(entries, "file")
-    return [_file(join(url, name), info) for name, info in files.items() if wanted(name, False)]
+    def at_any_depth(folder: str) -> list[dict[str, Any]]:
+        if protocol(url) not in _S3:
+            return list(filesystem.find(prefix + folder, detail=True).values())
+        # Given as a path, a folder that does not exist would take two more requests.
+        bucket, _, key = join(prefix + folder, "").partition("/")
+        return list(filesystem.find(bucket, prefix=key, detail=True).values())
+
+    entries, folders = [], [""]
+    if wanted:
+        entries = filesystem.ls(path, detail=True)
+        folders = [name for name in below(entries, "directory") if name and wanted(name, True)]
+    if len(folders) > MOST_FOLDERS_LISTED_APART:
+        folders = [""]
+    is_concurrent = filesystem.async_impl  # the other clients keep state for each thread
+    listings = (
+        map_files(url, at_any_depth, folders) if is_concurrent else map(at_any_depth, folders)
+    )
+    files = below(chain(entries, *listings), "file")
+    names = [name for name in files if not wanted or wanted(name, False)]
+    return [_file(join(url, name), files[name]) for name in names]
 
 
 def remove(url: str) -> None:
     filesystem, path = _locate(url)
-    # `rm` deletes in batches, but would read brackets in a name as a pattern.
-    paths = filesystem.find(path)
-    patterns = [path for path in paths if re.search(r"[*?\[]", path)]
-    for name in patterns:
-        filesystem.rm_file(name)
-    if plain := sorted(set(paths) - set(patterns)):
+    filesystem.rm_file(path)
+
+
+def remove_in_bulk(urls: list[str]) -> None:
+    """Some may be left without an error, such as names that `rm` would read as patterns."""
+    filesystem, _ = _locate(urls[0])
+    if plain := [url for url in urls if not re.search(r"[*?\[]", url)]:
         filesystem.rm(plain)
 
 

@@ -38,8 +38,7 @@ def is_loaded_with_tokenizer(name: str) -> bool:
 
 def other_tokenizer_files(folder: str) -> list[str]:
     """Those in a folder that transformers would load and that evenlex never writes."""
-    found = [name for name in _OTHERS if storage.exists(storage.join(folder, name))]
-    return found + _more_templates(folder)
+    return storage.existing(folder, _OTHERS) + _more_templates(folder)
 
 
 def _more_templates(folder: str) -> list[str]:
