@@ -1,11 +1,16 @@
-"""Run on a cluster, where only Ray may be installed: exits with 3 if a requirement is not met."""
+"""Prints a line of JSON: this Python's version, and which of its arguments are unmet requirements.
 
+It runs alone on a cluster's head, which may have an old Python and nothing but Ray.
+"""
+
+import json
+import platform
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
 from packaging.requirements import Requirement
 
-UNMET = 3
+PREFIX = "Found: "
 
 
 def is_met(requirement: Requirement) -> bool:
@@ -16,4 +21,5 @@ def is_met(requirement: Requirement) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if all(is_met(Requirement(text)) for text in sys.argv[1:]) else UNMET)
+    unmet = [text for text in sys.argv[1:] if not is_met(Requirement(text))]
+    print(PREFIX + json.dumps({"python": platform.python_version(), "unmet": unmet}))

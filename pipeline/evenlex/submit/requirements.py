@@ -1,9 +1,10 @@
-"""The packages that a job needs on the cluster."""
+"""The Python and the packages that a job needs on the cluster."""
 
 import re
-from importlib.metadata import requires
+from importlib.metadata import metadata, requires
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from evenlex.config.run import Config
 
@@ -21,3 +22,7 @@ def requirements(config: Config) -> list[str]:
         if package.name != "ray"
         and (not package.marker or any(package.marker.evaluate({"extra": e}) for e in extras))
     )
+
+
+def supported_pythons() -> SpecifierSet:
+    return SpecifierSet(metadata("evenlex")["Requires-Python"])

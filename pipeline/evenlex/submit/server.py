@@ -1,22 +1,32 @@
 """The Ray Jobs API. A job's record holds its command and its packages, and never a credential."""
 
+import json
 import logging
 import os
 import shlex
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ray.exceptions import AuthenticationError
+
 from evenlex import progress, storage
 from evenlex.counting.ray_engine import PACKAGE, check_reachable
-from evenlex.errors import UserError
-from evenlex.submit.probe import UNMET
+from evenlex.counting.ray_messages import refused_access, setup_failure
+from evenlex.errors import UserError, listing
+from evenlex.submit import probe
+from evenlex.submit.client import Client, Unavailable, pauses
+from evenlex.submit.requirements import supported_pythons
 
-POLL_SECONDS = 0.5
 BUNDLE = "bundle.zip"
+CHATTY_LOGGERS = (
+    "ray.dashboard.modules.dashboard_sdk",
+    "ray.dashboard.modules.job.sdk",
+    "ray._private.runtime_env.packaging",
+)
 
 
 class State(NamedTuple):
@@ -29,16 +39,22 @@ class State(NamedTuple):
         return self.name not in ("pending", "running")
 
     @property
+    def failed_in_setup(self) -> bool:
+        return self.reason.startswith("runtime_env setup failed")
+
+    @property
     def exit_status(self) -> int:
         """What a command that waited for the job exits with."""
-        return 0 if self.name == "succeeded" else 2 if self.exit_code == 2 else 1
+        if self.name == "succeeded":
+            return 0
+        return 2 if self.exit_code == 2 or self.failed_in_setup else 1
 
     def __str__(self) -> str:
         if self.name != "failed":
             return self.name
-        return (
-            f"failed: exit status {self.exit_code}" if self.exit_code else f"failed: {self.reason}"
-        )
+        if self.exit_code:
+            return f"failed: exit status {self.exit_code}"
+        return f"failed: {setup_failure(self.reason) if self.failed_in_setup else self.reason}"
 
 
 class JobServer:
@@ -48,24 +64,23 @@ class JobServer:
         if not address.startswith(("http://", "https://")):
             raise UserError(f"{self.name} is not a job server. Give --address http://HEAD:8265.")
         check_reachable(address)
-        from ray.job_submission import JobSubmissionClient
-
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
-        logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.WARNING)
+        for name in CHATTY_LOGGERS:
+            logging.getLogger(name).setLevel(logging.WARNING)
         os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers the environment to an argument
         with self._explained():
-            self._client = JobSubmissionClient(address)
+            self._client = Client(address)
 
     @contextmanager
     def _explained(self, job: str | None = None) -> Iterator[None]:
-        from ray.exceptions import AuthenticationError
-
         try:
             yield
         except AuthenticationError:
+            raise UserError(refused_access(self.name)) from None
+        except Unavailable as error:
+            fix = f"evenlex logs {job} --follow --address {self.name}"
             raise UserError(
-                f"The Ray cluster at {self.name} refused access. "
-                "Set RAY_AUTH_TOKEN to its token, and RAY_AUTH_MODE=token."
+                f"The job server at {self.name} stopped answering: {storage.redact(str(error))}. "
+                + (f"The job may be going on. To see: {fix}" if job else "Submit again later.")
             ) from None
         except (OSError, RuntimeError, KeyError) as error:
             if job and "status code 404" in str(error):
@@ -77,37 +92,51 @@ class JobServer:
 
     def submit(self, bundle: bytes, requirements: Sequence[str], overwrite: bool) -> str:
         environment: dict[str, Any] = {"py_modules": [PACKAGE], "excludes": ["__pycache__"]}
-        if not self._has(requirements, environment):
-            progress.note(
-                "The cluster lacks some of evenlex's dependencies, and will install them."
-            )
-            environment["pip"] = {"packages": list(requirements), "pip_check": False}
-        command = ["evenlex", "train", BUNDLE, "--bundle", *["--overwrite"] * overwrite]
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, BUNDLE).write_bytes(bundle)
-            return self._start("evenlex", command, environment | {"working_dir": folder})
-
-    def _has(self, requirements: Sequence[str], environment: dict[str, Any]) -> bool:
-        """Asked by a job of its own: given `pip`, Ray copies the environment on every node."""
-        probe = self._start("evenlex-probe", ["evenlex.submit.probe", *requirements], environment)
-        log = "".join(self.follow(probe))
-        state = self.state(probe)
-        with self._explained():
-            self._client.delete_job(probe)
-        if state.exit_status and state.exit_code != UNMET:
+        python, unmet = self._probe(requirements)
+        if not supported_pythons().contains(python, prereleases=True):
+            needed = " and ".join(sorted(map(str, supported_pythons()), reverse=True))
             raise UserError(
-                f"A trial job on {self.name} {state}. The cluster needs Python 3.11 or later, "
-                f"and Ray 2.61 or later. Its log:\n{log}"
+                f"The Ray cluster at {self.name} has Python {python}, and evenlex needs Python "
+                f"{needed}. Start its nodes from an image such as rayproject/ray:2.61.0-py311."
             )
-        return not state.exit_status
+        if unmet:
+            progress.note(f"The cluster lacks {listing(unmet)}. Ray will install them with pip.")
+            environment["pip"] = {"packages": list(requirements), "pip_check": False}
+        command = ["-m", "evenlex", "train", BUNDLE, "--bundle", *["--overwrite"] * overwrite]
+        return self._start("evenlex", command, {BUNDLE: bundle}, environment)
+
+    def _probe(self, requirements: Sequence[str]) -> tuple[str, list[str]]:
+        """The head's Python version, and the requirements that it does not meet.
+
+        A job of its own asks, because given `pip`, Ray copies the environment on every node.
+        """
+        files = {"probe.py": Path(probe.__file__).read_bytes()}
+        job = self._start("evenlex-probe", ["probe.py", *requirements], files, {})
+        state, log = self._wait(job), self.logs(job)
+        with suppress(OSError, RuntimeError):  # its record does no harm
+            self._client.delete_job(job)
+        if state.exit_status or probe.PREFIX not in log:
+            raise UserError(f"A trial job on {self.name} {state}\n{log}".rstrip())
+        found = json.loads(log.rpartition(probe.PREFIX)[2].splitlines()[0])
+        return found["python"], found["unmet"]
 
     def _start(
-        self, kind: str, module_and_arguments: list[str], environment: dict[str, Any]
+        self, kind: str, arguments: list[str], files: dict[str, bytes], environment: dict[str, Any]
     ) -> str:
+        """Runs Python in a folder that holds `files`."""
         job = f"{kind}-{os.urandom(5).hex()}"
-        command = shlex.join(["python", "-u", "-m", *module_and_arguments])
-        with self._explained():
-            self._client.submit_job(entrypoint=command, submission_id=job, runtime_env=environment)
+        with tempfile.TemporaryDirectory() as folder, self._explained():
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
+            try:
+                self._client.submit_job(
+                    entrypoint=shlex.join(["python", "-u", *arguments]),
+                    submission_id=job,
+                    runtime_env=environment | {"working_dir": folder},
+                )
+            except RuntimeError as error:
+                if f"{job} already exists" not in str(error):  # else only the answer was lost
+                    raise
         return job
 
     def state(self, job: str) -> State:
@@ -120,20 +149,33 @@ class JobServer:
             return str(self._client.get_job_logs(job))
 
     def follow(self, job: str) -> Iterator[str]:
-        """The log as it grows, until the job has ended."""
-        seen = 0
+        """The log as it grows, until the job has ended.
+
+        Ray has no request for part of a log. It is streamed, and fetched whole after each stream:
+        once, unless a proxy drops WebSockets or lets none through.
+        """
+        shown, waits = 0, pauses(30)
         while True:
+            streamed = 0
+            for text in self._client.stream_log(job):
+                yield text[shown - streamed :]
+                streamed += len(text)
+                shown = max(shown, streamed)
             ended, log = self.state(job).ended, self.logs(job)
-            yield log[seen:]
-            seen = len(log)
+            yield log[shown:]
+            shown = max(shown, len(log))
             if ended:
                 return
-            time.sleep(POLL_SECONDS)
+            time.sleep(next(waits))
 
     def stop(self, job: str) -> State:
         """Returns once the job has ended, so that it can be submitted again."""
         with self._explained(job):
             self._client.stop_job(job)
+        return self._wait(job)
+
+    def _wait(self, job: str) -> State:
+        waits = pauses(1)
         while not (state := self.state(job)).ended:
-            time.sleep(POLL_SECONDS)
+            time.sleep(next(waits))
         return state
