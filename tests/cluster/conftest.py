@@ -5,7 +5,7 @@ import pytest
 import evenlex
 from cluster.corpora import model_files, settings, write_corpus
 from evenlex.counting import corpus, words
-from evenlex.sources.plan import plan_shards
+from evenlex.sources.plan import Plan
 from servers.hub import hub  # noqa: F401
 from servers.s3 import bucket, s3_server  # noqa: F401
 
@@ -32,9 +32,7 @@ def reference(tmp_path_factory):
 
 @pytest.fixture
 def shard_bytes(monkeypatch):
-    return lambda size: monkeypatch.setattr(
-        corpus, "plan_shards", partial(plan_shards, shard_bytes=size)
-    )
+    return lambda size: monkeypatch.setattr(corpus, "Plan", partial(Plan, shard_bytes=size))
 
 
 @pytest.fixture

@@ -19,9 +19,3 @@ def config(folder, **settings):
 def test_an_included_language_that_no_row_has_is_refused(tmp_path):
     with pytest.raises(evenlex.UserError, match="has lost in column lang"):
         evenlex.train(config(tmp_path, include=["first", "lost"]))
-
-
-def test_a_language_that_the_pilot_misses_is_held_to_its_cap(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.sources.sampling._pilot_sizes", lambda *_: {})
-    run = evenlex.train(config(tmp_path, max_bytes=20_000))
-    assert run.merges["count"].to_list() == [6000]  # of 60,000 in ten times the cap

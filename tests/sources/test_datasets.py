@@ -37,11 +37,11 @@ def test_a_hub_data_set_is_pinned_to_a_commit(hub):
 
 
 def test_many_subsets_take_one_paged_listing(hub):
-    languages = [f"l{i:02}" for i in range(60)]
+    languages = [f"l{i:03}" for i in range(400)]
     hub.publish("datasets/org/corpus", repository(languages))
     shards = plan(dataset="org/corpus", subset="v1.{language}")
     assert [shard.language for shard in shards] == languages
-    assert sum("/tree/" in path for _, path in hub.requests) < 30
+    assert sum("/tree/" in path for _, path in hub.requests) < 10
 
 
 def test_a_hub_data_set_without_a_card(hub):

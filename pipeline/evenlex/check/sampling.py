@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,18 @@ from evenlex.config.run import Config
 from evenlex.counting.words import add_tables, count_documents, word_table
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.sources.files import look_into, whole_files
-from evenlex.sources.quotas import caps_by_source
+from evenlex.sources.quotas import Quotas, caps_by_source
 from evenlex.sources.read import Batch, read_shard, text_bytes
-from evenlex.sources.sampling import by_language, pilot
-from evenlex.sources.shard import Caps, Shard
+from evenlex.sources.sampling import WINDOWS, by_language, estimated, in_windows, named_sizes
+from evenlex.sources.sections import parts
+from evenlex.sources.shard import Key, Shard
+from evenlex.sources.windows import covered
 from evenlex.text.rules import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
+NARROWEST_WINDOW = 16 << 10
+WINDOWS_AMONG_LANGUAGES = 256  # where a column names them, and each should be met
 
 
 @dataclass
@@ -64,40 +68,69 @@ def read_samples(config: Config) -> dict[str, Sample]:
     """By language, in order. Of languages that a column names, the rarest may be missed."""
     sources = config.corpus
     files = [whole_files(source, index) for index, source in enumerate(sources)]
-    caps = caps_by_source(sources, files, config.quotas)
-    groups = [by_language(own, source.seed) for source, own in zip(sources, files, strict=True)]
-    share = max(SAMPLE_BYTES // sum(map(len, groups)), LEAST_BYTES)
+    groups = estimated(by_language(chain.from_iterable(files)))
+    share = max(SAMPLE_BYTES // len(groups), LEAST_BYTES)
+    quotas = Quotas.given(config)
+    first_caps = caps_by_source(sources, named_sizes(groups), quotas)
 
-    def read(group: list[Shard]) -> dict[str, Sample]:
-        index, language = group[0].source, group[0].language
-        if language:
-            amount = min(share, caps[index].of(language) or share)
+    def read(key: Key) -> dict[str, Sample]:
+        source = sources[key[0]]
+        if key[1]:
+            amount = min(share, first_caps[key[0]].of(key[1]) or share)
         else:
             amount = max(share, SAMPLE_BYTES // (2 * len(sources)))
-        return _read_group(group, amount, caps[index], sources[index].seed)
+        return _read_group(groups[key], amount, source.seed)
 
+    found: dict[Key, dict[str, Sample]] = {}
+    for index, own in enumerate(files):
+        keys = [key for key in groups if key[0] == index]
+        found.update(zip(keys, look_into(read, keys, own), strict=True))
+    sizes = {key: {name: s.total_bytes for name, s in some.items()} for key, some in found.items()}
+    caps = caps_by_source(sources, sizes, quotas)
     samples: dict[str, Sample] = defaultdict(Sample)
-    for own_groups, own_files in zip(groups, files, strict=True):
-        for found in look_into(read, own_groups, own_files):
-            for language, part in found.items():
-                samples[language].add(part)
+    for (index, _), some in found.items():
+        for language, part in some.items():
+            part.total_bytes = min(part.total_bytes, caps[index].of(language) or part.total_bytes)
+            samples[language].add(part)
     return dict(sorted(samples.items()))
 
 
-def _read_group(files: list[Shard], amount: int, caps: Caps, seed: int) -> dict[str, Sample]:
+def _quick_shards(files: list[Shard], amount: int, seed: int) -> list[Shard]:
+    """About `amount` in windows. Where a fair sample would read on, the start stands in."""
+    total = sum(whole.nbytes for whole in files)
+    if total <= amount:
+        return [replace(f, limit=f.nbytes + amount // len(files)) for f in files]
+    most = WINDOWS if files[0].language else WINDOWS_AMONG_LANGUAGES
+    count = max(1, min(most, amount // NARROWEST_WINDOW))
+    # As a sample's, they are cut the same wherever the files lie.
+    files = [replace(whole, sample="check") for whole in files]
+    sections = in_windows(files, 0, amount / total, count, amount // count, seed)
+    return [
+        replace(part, keep=None, limit=int(part.nbytes * covered(part.keep[None])))
+        if part.keep
+        else replace(part, limit=2 * part.nbytes)
+        for part in chain.from_iterable(look_into(parts, sections, files))
+    ]
+
+
+def _read_group(files: list[Shard], amount: int, seed: int) -> dict[str, Sample]:
     """From the files of one language, or from those whose rows name theirs."""
-    shards, total = pilot(files, amount, seed)
+    shards, total = _quick_shards(files, amount, seed), sum(whole.nbytes for whole in files)
     named = files[0].language
     found: dict[str, Sample] = defaultdict(Sample)
     if named:
         found[named].files.update(whole.file.url for whole in files)
-    for shard, batches in zip(shards, look_into(_batches, shards, files), strict=True):
+    read = look_into(_batches, shards, files)
+    if not any(read):  # no document begins in any window
+        shards = [replace(max(files, key=lambda whole: whole.nbytes), limit=amount)]
+        read = [_batches(shards[0])]
+    for shard, batches in zip(shards, read, strict=True):
         for batch in batches:
             found[batch.language].batches.append(batch)
             found[batch.language].files.add(shard.file.url)
-    for language, part in found.items():
-        size = total if named and total > amount else part.nbytes * max(1, total / amount)
-        part.total_bytes = min(size, caps.of(language) or size)
+    scale = max(1, total / amount)
+    for part in found.values():
+        part.total_bytes = total if named and total > amount else part.nbytes * scale
     return found
 
 

@@ -1,6 +1,6 @@
 """A config's corpus, from its shards to its stored tables and on to a trainer's input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Self, TypeVar
 
@@ -14,10 +14,13 @@ from evenlex.counting.pieces import DamagedPiece, Tally
 from evenlex.counting.ray_engine import RayEngine, in_ray_environment
 from evenlex.counting.reduce import reduce_tables
 from evenlex.counting.tables import Feed, Table, commit, file_names, find_table, group_feeds
-from evenlex.counting.tasks import LARGEST_TASK, Backlog, CountTask
+from evenlex.counting.tasks import LARGEST_TASK, Backlog, Counted, CountTask, MeasureTask
 from evenlex.errors import UserError
 from evenlex.sources.languages import check_language_count, check_rows_included
-from evenlex.sources.plan import plan_shards
+from evenlex.sources.plan import Plan
+from evenlex.sources.quotas import Quotas
+from evenlex.sources.sampling import Totals
+from evenlex.sources.shard import Shard
 from evenlex.text.rules import TextRules
 
 # Shares of a task's memory. A sum takes about six times the bytes of its pieces, and
@@ -34,7 +37,8 @@ class Corpus:
     def __init__(self, config: Config, rules: TextRules) -> None:
         self._config, self._rules = config, rules
         self.location = storage.absolute(config.counts_location)
-        self.feeds = group_feeds(plan_shards(config.corpus, quotas=config.quotas), rules.digest)
+        self._plan = Plan(config.corpus, quotas=Quotas.given(config))
+        self.feeds = group_feeds(self._plan.shards, rules.digest)
         check_language_count(len(self.named_languages), "The corpus")
         self.cores = min(config.workers or machine.cores(), machine.cores())
         self.tables: dict[str, Table] = {}  # by folder
@@ -105,17 +109,19 @@ class Corpus:
     def _count(self) -> None:
         wanted = {self.folder(feed): feed for feed in self.feeds}  # equal feeds are counted once
 
-        def look_up(folder: str) -> Table | Backlog:
+        def look_up(folder: str) -> Table | set[str]:
             names = file_names(folder)
-            return find_table(folder, names) or Backlog(folder, wanted[folder].shards, names)
+            return find_table(folder, names) or names
 
-        found = storage.map_files(
-            self.location, look_up, [f for f in wanted if f not in self.tables]
-        )
-        self.tables |= {table.folder: table for table in found if isinstance(table, Table)}
-        if backlogs := {item.folder: item for item in found if isinstance(item, Backlog)}:
-            self.counted.update(backlogs)
-            self._work_off(backlogs)
+        folders = [folder for folder in wanted if folder not in self.tables]
+        found = dict(zip(folders, storage.map_files(self.location, look_up, folders), strict=True))
+        self.tables |= {folder: item for folder, item in found.items() if isinstance(item, Table)}
+        if begun := {folder: item for folder, item in found.items() if isinstance(item, set)}:
+            self.counted.update(begun)
+            partials = self._count_rounds({folder: wanted[folder] for folder in begun}, begun)
+            engine = self._engine
+            summed = reduce_tables(partials, engine, int(engine.task_memory * SUM_SHARE))
+            self.tables |= {t.folder: t for t in storage.map_files(self.location, commit, summed)}
             machine.release_memory()
         check_language_count(len(self.figures()), "The corpus")
         for index, source in enumerate(self._config.corpus):
@@ -123,7 +129,36 @@ class Corpus:
             if source.language_column:
                 check_rows_included(source, {name for table in own for name in table.languages})
 
-    def _work_off(self, backlogs: dict[str, Backlog]) -> None:
+    def _count_rounds(
+        self, feeds: Mapping[str, Feed], names: Mapping[str, set[str]]
+    ) -> dict[str, Counted]:
+        """By folder, all that is still to be summed. Only a sample can take a second round."""
+        folders = {feed.shards[0].key: folder for folder, feed in feeds.items()}
+        samples = {folders[k]: v for k, v in self._plan.samples(folders, self._measure).items()}
+        pending = {folder: feed.shards for folder, feed in feeds.items() if folder not in samples}
+        partials = {folder: Counted() for folder in samples}
+        while pending := pending | {f: one.pending for f, one in samples.items() if one.pending}:
+            backlogs = {f: Backlog(f, shards, names[f]) for f, shards in pending.items()}
+            for folder, counted in self._work_off(backlogs).items():
+                if folder in samples:
+                    samples[folder].take(counted, counted.sampled)
+                else:
+                    partials[folder] = counted
+            pending = {}
+        for folder, sample in samples.items():
+            for counted in sample.results:
+                partials[folder].add(counted)
+        return partials
+
+    def _measure(self, groups: list[list[Shard]]) -> list[Totals]:
+        sums = [Totals() for _ in groups]
+        tasks = [MeasureTask(index, shard) for index, group in enumerate(groups) for shard in group]
+        for task, totals in self._engine.run("Measuring", tasks) if tasks else ():
+            sums[task.group].add(totals)
+        return sums
+
+    def _work_off(self, backlogs: dict[str, Backlog]) -> dict[str, Counted]:
+        """What is counted in each folder, but for tables that one task has finished."""
         engine = self._engine
         if done := sum(sum(backlog.done) for backlog in backlogs.values()):
             progress.note(f"Resuming: {done:,} shards are already counted.")
@@ -132,8 +167,9 @@ class Corpus:
         limit = int(engine.task_memory * COUNTER_SHARE)
         # Under a budget, or if they prove large, tables may not fit until they are thinned.
         hold = not self.is_on_ray and not self._config.trainer.memory and nbytes < LARGEST_TASK
+        budget = None if self.is_on_ray else self._config.trainer.memory
         tasks = [
-            CountTask(folder, shards, receipt, self._rules, limit, hold)
+            CountTask(folder, shards, receipt, self._rules, limit, hold, budget)
             for folder, backlog in backlogs.items()
             for shards, receipt in backlog.ranges(share)
         ]
@@ -146,9 +182,7 @@ class Corpus:
             else:
                 backlogs[task.folder].counted.add(result)
         machine.release_memory()
-        partials = {folder: backlog.counted for folder, backlog in backlogs.items()}
-        summed = reduce_tables(partials, engine, int(engine.task_memory * SUM_SHARE))
-        self.tables |= {t.folder: t for t in storage.map_files(self.location, commit, summed)}
+        return {folder: backlog.counted for folder, backlog in backlogs.items()}
 
     def _verify(self) -> None:
         self._count()
@@ -157,13 +191,8 @@ class Corpus:
             verify_tables(reused, self._engine)
 
     def _weighted(self, feed: Feed) -> Weighted:
-        table, thinning = self.tables[self.folder(feed)], feed.shards[0].thinning
-        weight = self._config.corpus[feed.source].weight
-        weights = {
-            name: weight * (thinning.correction(name, read["bytes"]) if thinning else 1)
-            for name, read in table.languages.items()
-        }
-        return Weighted(table, weights)
+        table, weight = self.tables[self.folder(feed)], self._config.corpus[feed.source].weight
+        return Weighted(table, dict.fromkeys(table.languages, weight))
 
     def _load(self) -> Loaded:
         self._count()  # again, if a table has turned out to be damaged

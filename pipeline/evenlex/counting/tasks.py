@@ -24,6 +24,7 @@ from evenlex.kernels.arrays import string_buffers
 from evenlex.progress import Advance, amount
 from evenlex.sources.languages import check_language_count
 from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.sampling import Totals
 from evenlex.sources.shard import Shard
 from evenlex.text.counter import WordCounter, is_fast
 from evenlex.text.rules import TextRules
@@ -43,10 +44,27 @@ class Counted:
 
     pieces: list[Piece] = field(default_factory=list)
     read: Tally = field(default_factory=Tally)
+    sampled: Totals = field(default_factory=Totals)
 
     def add(self, other: "Counted") -> None:
         self.pieces += other.pieces
         self.read.add(other.read)
+        self.sampled.add(other.sampled)
+
+
+@dataclass(frozen=True)
+class MeasureTask:
+    """Reads a shard only for its bytes of each language."""
+
+    group: int
+    shard: Shard
+
+    @property
+    def nbytes(self) -> int:
+        return self.shard.nbytes
+
+    def run(self, advance: Advance) -> Totals:
+        return Totals.of(self.shard, advance)
 
 
 @dataclass(frozen=True)
@@ -76,7 +94,7 @@ class CountTask:
 
     def run(self, advance: Advance) -> Table | Counted:
         counted = Counted()
-        for tables, last in self._count(counted.read, advance):
+        for tables, last in self._count(counted, advance):
             if last and not self.receipt and not counted.pieces:  # nothing is left to sum
                 counted.read.add(sizes(tables))
                 pieces = [write_piece(self.folder, tables, FINAL)]
@@ -89,12 +107,17 @@ class CountTask:
             write_record(storage.join(self.folder, self.receipt), vars(counted))
         return counted
 
-    def _count(self, read: Tally, advance: Advance) -> Iterator[tuple[dict[str, pa.Table], bool]]:
+    def _count(
+        self, counted: Counted, advance: Advance
+    ) -> Iterator[tuple[dict[str, pa.Table], bool]]:
         """Tables by language, each time the counters are full, and whether they are the last."""
         counters: dict[str, WordCounter | ReadyCounter] = {}
-        held = 0
+        read, held = counted.read, 0
         for shard in self.shards:
-            for language, documents, skipped, counts in read_shard(shard):
+            for batch in read_shard(shard):
+                language, documents, skipped, counts, left_out = batch
+                if shard.sample:
+                    counted.sampled.add_batch(batch)
                 if counter := counters.get(language):
                     held -= counter.nbytes
                 else:
@@ -110,7 +133,7 @@ class CountTask:
                 held += counter.nbytes
                 nbytes = text_bytes(documents)
                 read[language].update(rows=len(documents), bytes=nbytes, skipped_rows=skipped)
-                advance(nbytes)
+                advance(nbytes + left_out)
                 if held > self.counter_bytes:
                     held = 0
                     yield _drained(counters), False
@@ -161,12 +184,14 @@ class Backlog:
         if record and all(piece in names for piece, _ in record["pieces"]):
             self.counted.pieces += [Piece(*piece) for piece in record["pieces"]]
             self.counted.read.add(record["read"])
+            self.counted.sampled.add(record["sampled"])
             self.done[start:stop] = [True] * (stop - start)
 
     def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
         """The shards and receipt of each task still to do, given a worker's share of all the text.
 
         A table counted by one task needs no reduce, so it is cut only if it would delay the end.
+        A round of a sample always has receipts, since it may prove not to be the table.
         """
         whole = self.nbytes <= min(0.75 * share, LARGEST_TASK)
         size = self.nbytes + 1 if whole else min(share / 2, LARGEST_TASK)
@@ -178,6 +203,6 @@ class Backlog:
         for key, members in groupby(keys):
             start, stop = stop, stop + len(list(members))
             if key is not None:
-                alone = stop - start == len(self.shards)
+                alone = stop - start == len(self.shards) and not self.shards[0].sample
                 receipt = None if alone else f"{self.layout}-{start}-{stop}.receipt"
                 yield self.shards[start:stop], receipt

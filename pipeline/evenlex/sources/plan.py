@@ -1,54 +1,143 @@
 """Cutting sources into shards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
+from typing import Any
 
 from evenlex.config.source import Source
+from evenlex.digests import digest
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
-from evenlex.sources.quotas import Quota, caps_by_source
-from evenlex.sources.sampling import sample
-from evenlex.sources.shard import Caps, Shard
+from evenlex.sources.quotas import Quotas, caps_by_source
+from evenlex.sources.sampling import (
+    WINDOWS,
+    Sample,
+    Totals,
+    by_language,
+    estimated,
+    in_windows,
+    named_sizes,
+)
+from evenlex.sources.sections import sections
+from evenlex.sources.shard import SHARD_BYTES, Key, Shard
 
-__all__ = ["SHARD_BYTES", "Shard", "plan_shards"]
+__all__ = ["SHARD_BYTES", "Plan", "Shard", "plan_shards"]
 
-SHARD_BYTES = 32 << 20
-SMALL_FILES_OPENED = 64  # enough to meet a misnamed column now, and not after an hour
+FILES_OPENED = 64  # of a source: enough to meet a misnamed column now, and not after an hour
 MOST_PARTS_OF_A_ROW_GROUP = 4
+ENOUGH_SECTIONS = 1 << 14
+LARGEST_SECTION = 1 << 30
+LEAST_PILOT, LARGEST_PILOT = 8 << 20, 256 << 20
+SAMPLING = 2  # in the names of samples, so that those drawn in another way are not reused
+
+NO_QUOTAS = Quotas()
+
+Measure = Callable[[list[list[Shard]]], list[Totals]]
+
+
+class Plan:
+    """`shards` hold each document once, by source, file and place in it.
+
+    Files to be sampled stand among them whole and unopened, with the name of their `sample`.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], shard_bytes: int = SHARD_BYTES, quotas: Quotas = NO_QUOTAS
+    ) -> None:
+        self._sources, self._quotas = sources, quotas
+        files = [whole_files(source, index) for index, source in enumerate(sources)]
+        groups = by_language(chain.from_iterable(files))
+        self._shared = [  # those that a quota may limit
+            (index, language)
+            for index, language in groups
+            if not sources[index].count_column
+            and (quotas.of(language) if language else quotas.groups)
+        ]
+        names = self._sample_names(groups)
+        self._sampled = {key: [replace(f, sample=names[key]) for f in groups[key]] for key in names}
+        shards = list(chain.from_iterable(self._sampled.values()))
+        for own in files:
+            shards += _split([f for f in own if f.key not in names], shard_bytes)
+        shards.sort(key=lambda shard: (shard.source, shard.file.url))
+        fair_share = max(shard_bytes, sum(shard.nbytes for shard in shards) // 8)
+        self.shards = [part for shard in shards for part in _share_row_group(shard, fair_share)]
+
+    def _sample_names(self, groups: dict[Key, list[Shard]]) -> dict[Key, str]:
+        """For each group that is sampled, a digest of all that decides its sample."""
+
+        def inputs(key: Key) -> list[Any]:
+            source = self._sources[key[0]]
+            return [SAMPLING, source.max_bytes, source.seed, [f.identity for f in groups[key]]]
+
+        capped = (key for key in groups if self._sources[key[0]].max_bytes)
+        parts = {key: inputs(key) for key in chain(capped, self._shared)}
+        shared = digest([self._quotas.groups, [(key[1], parts[key]) for key in self._shared]])
+        parts |= {key: [parts[key], shared] for key in self._shared}
+        return {key: digest(own) for key, own in parts.items()}
+
+    def samples(self, wanted: Collection[Key], measure: Measure) -> dict[Key, Sample[Any]]:
+        """Begin the samples of those `wanted` that have one. Quotas have text read by `measure`."""
+        keys = [key for key in self._sampled if key in wanted]
+        shared = self._shared if set(self._shared).intersection(keys) else []
+        files = estimated({key: self._sampled[key] for key in chain(keys, shared)})
+        sizes = self._sizes({key: files[key] for key in shared}, measure) if shared else {}
+        caps = caps_by_source(self._sources, sizes, self._quotas)
+        return {
+            key: Sample(files[key], caps[key[0]], self._sources[key[0]].seed, sizes.get(key))
+            for key in keys
+        }
+
+    def _sizes(self, files: dict[Key, list[Shard]], measure: Measure) -> dict[Key, dict[str, int]]:
+        """Bytes by language: exact where they may fit their share of a quota, else from windows."""
+        sizes = named_sizes(files)
+        caps = caps_by_source(self._sources, sizes, self._quotas)
+        pilots: dict[Key, tuple[float, list[Shard]]] = {}
+        for key, own in files.items():
+            if all(whole.reading.is_plain_text for whole in own):
+                continue
+            index, language = key
+            cap, guess = language and caps[index].of(language), sum(f.nbytes for f in own)
+            if cap and guess > max(2 * cap, SHARD_BYTES):
+                amount = max(LEAST_PILOT, min(cap // 4, LARGEST_PILOT))
+                rate, seed = amount / guess, self._sources[index].seed
+                pilots[key] = rate, in_windows(own, 0, rate, WINDOWS, amount // WINDOWS, seed)
+            else:
+                pilots[key] = 1, [part for whole in own for part in sections(whole, SHARD_BYTES)]
+        found = measure([shards for _, shards in pilots.values()])
+        for (key, (rate, _)), totals in zip(pilots.items(), found, strict=True):
+            sizes[key] = {name: round(total.kept / rate) for name, total in totals.items()}
+        return sizes
 
 
 def plan_shards(
-    sources: Sequence[Source], shard_bytes: int = SHARD_BYTES, quotas: Sequence[Quota] = ()
+    sources: Sequence[Source], shard_bytes: int = SHARD_BYTES, quotas: Quotas = NO_QUOTAS
 ) -> list[Shard]:
-    """Shards that together hold each wanted document once, by source, file and place in it."""
-    files = [whole_files(source, index) for index, source in enumerate(sources)]
-    caps = caps_by_source(sources, files, quotas)
-    shards: list[Shard] = []
-    for source, own_files, own_caps in zip(sources, files, caps, strict=True):
-        shards += _plan_source(own_files, own_caps, source.seed, shard_bytes)
-    fair_share = max(shard_bytes, sum(shard.nbytes for shard in shards) // 8)
-    return [part for shard in shards for part in _share_row_group(shard, fair_share)]
+    """Shards that together hold each wanted document once. To settle a sample, this reads it."""
+    plan = Plan(sources, shard_bytes, quotas)
+    shards = [shard for shard in plan.shards if not shard.sample]
+    for sample in plan.samples(by_language(plan.shards), _measure).values():
+        while sample.pending:
+            sample.take(sample.pending, *_measure([sample.pending]))
+        shards += chain.from_iterable(sample.results)
+    return sorted(shards, key=lambda shard: (shard.source, shard.file.url))
 
 
-def _plan_source(files: list[Shard], caps: Caps, seed: int, shard_bytes: int) -> list[Shard]:
-    capped: list[Shard] = []
-    free: list[Shard] = []
-    for whole in files:
-        is_capped = caps.of(whole.language) if whole.language else caps.max_bytes or caps.quotas
-        (capped if is_capped else free).append(whole)
-    shards = [*_split(free, shard_bytes), *sample(capped, caps, seed)]
-    return sorted(shards, key=lambda shard: (shard.file.url, shard.start))
+def _measure(groups: list[list[Shard]]) -> list[Totals]:
+    sums = [Totals() for _ in groups]
+    for total, shards in zip(sums, groups, strict=True):
+        for found in look_into(Totals.of, shards, shards):
+            total.add(found)
+    return sums
 
 
 def _split(files: list[Shard], shard_bytes: int) -> list[Shard]:
-    def split(index: int) -> list[Shard]:
-        whole = files[index]
-        if index >= SMALL_FILES_OPENED and whole.nbytes < shard_bytes // 2:
-            return [whole]
-        return reader(whole).split(whole, shard_bytes)
-
-    return list(chain.from_iterable(look_into(split, range(len(files)), files)))
+    first = files[:FILES_OPENED]
+    shards = look_into(lambda whole: reader(whole).split(whole, shard_bytes), first, first)
+    total = sum(whole.nbytes for whole in files)
+    size = max(shard_bytes, min(total // ENOUGH_SECTIONS, LARGEST_SECTION))
+    shards += [sections(f, size) if f.nbytes > size else [f] for f in files[FILES_OPENED:]]
+    return list(chain.from_iterable(shards))
 
 
 def _share_row_group(shard: Shard, fair_share: int) -> list[Shard]:
@@ -57,9 +146,9 @@ def _share_row_group(shard: Shard, fair_share: int) -> list[Shard]:
     A group can only be decoded from its start, so each part repeats that work for the rows before
     it. This pays only for a large share of the whole corpus, and only for a few parts.
     """
-    if shard.reading.format != "parquet" or shard.stop is None or shard.sample:
+    if shard.reading.format != "parquet" or shard.stop is None:
         return [shard]
     rows = shard.stop - shard.start
     count = max(1, min(shard.nbytes // fair_share, MOST_PARTS_OF_A_ROW_GROUP, rows))
     bounds = pairwise(shard.start + rows * i // count for i in range(count + 1))
-    return [replace(shard, start=a, stop=b, nbytes=shard.nbytes // count) for a, b in bounds]
+    return [shard.between(a, b, shard.nbytes // count) for a, b in bounds]

@@ -1,47 +1,55 @@
 """Sharing a group's quota of bytes among its languages, and a language's among its sources."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from evenlex.config.run import Config
 from evenlex.config.source import Source
-from evenlex.sources.sampling import language_sizes
-from evenlex.sources.shard import Caps, Shard
+from evenlex.sources.shard import Caps, Key
 
-Quota = tuple[Collection[str], int]  # languages, and the most bytes to read of them together
+Quota = tuple[str, int]  # a group's name, and the most bytes to read of its languages together
+Sizes = Mapping[Key, Mapping[str, float]]  # the bytes of each language in each group of files
 
 
-def caps_by_source(
-    sources: Sequence[Source], files: Sequence[list[Shard]], quotas: Sequence[Quota]
-) -> list[Caps]:
+class Quotas(NamedTuple):
+    of: Callable[[str], Quota | None] = lambda language: None
+    groups: Mapping[str, Any] = {}
+    """The settings from which `of` answers. Empty if it never gives a quota."""
+
+    @classmethod
+    def given(cls, config: Config) -> "Quotas":
+        groups = getattr(config.trainer, "groups", {})
+        if not any(group.max_bytes for group in groups.values()):
+            return cls()
+        of = {n: (k, g.max_bytes) for k, g in groups.items() if g.max_bytes for n in g.languages}
+        return cls(of.get, {name: group.model_dump() for name, group in groups.items()})
+
+
+def caps_by_source(sources: Sequence[Source], sizes: Sizes, quotas: Quotas) -> list[Caps]:
     """Each source's `max_bytes`, and what the quotas allow it of each language that they limit."""
-    even = {name: amount // len(names) for names, amount in quotas for name in names}
-    sizes: dict[str, dict[int, int]] = defaultdict(dict)  # by language and source
-    for index, source in enumerate(sources):
-        if even and not source.count_column:
-            for name, size in language_sizes(files[index], even, source.seed).items():
-                sizes[name][index] = max(1, min(size, source.max_bytes or size))
-    totals = Counter({name: sum(feeds.values()) for name, feeds in sizes.items()})
-    mixed = [i for i, each in enumerate(sources) if each.language_column and not each.count_column]
+    offers: dict[str, dict[Key, float]] = defaultdict(dict)  # by language
+    for key, found in sizes.items():
+        for name, size in found.items() if not sources[key[0]].count_column else ():
+            offers[name][key] = max(1, min(size, sources[key[0]].max_bytes or size))
+    totals: dict[Quota, Counter[str]] = defaultdict(Counter)
+    for name, offer in offers.items():
+        if quota := quotas.of(name):
+            totals[quota][name] = round(sum(offer.values()))
 
     caps = [Caps(source.max_bytes, {}) for source in sources]
-    for names, amount in quotas:
-        level = _level({name: totals[name] for name in names}, amount)
-        spare = max(1, amount - sum(totals[name] for name in names))
-        for name in names:
-            for index, size in sizes[name].items() if level else ():
-                caps[index].quotas[name] = max(1, level * size // totals[name])
-            for index in mixed if not sizes[name] else ():  # it may lie where no pilot looked
-                caps[index].quotas[name] = level or spare
+    for (_, amount), members in totals.items():
+        level = _level(members.values(), amount)
+        for name, total in members.items():
+            for (index, _), size in offers[name].items() if total > level else ():
+                caps[index].quotas[name] = max(1, int(level * size / total))
     return caps
 
 
-def _level(sizes: Mapping[str, int], amount: int) -> int:
-    """The cap at which the sizes add up to `amount`: small ones leave their share to the rest.
-
-    Zero if all fit.
-    """
-    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes.values()), strict=True):
+def _level(sizes: Collection[int], amount: int) -> float:
+    """The cap at which the sizes add up to `amount`: small ones leave their share to the rest."""
+    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
         if size * left > amount:
-            return max(1, amount // left)
+            return amount / left
         amount -= size
-    return 0
+    return float("inf")

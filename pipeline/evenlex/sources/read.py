@@ -1,6 +1,5 @@
 """From a shard to batches of valid documents."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from queue import SimpleQueue
 from threading import Thread
@@ -17,7 +16,9 @@ from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import REQUEST_BYTES
 from evenlex.sources.languages import check_language_count, check_name
+from evenlex.sources.sections import parts
 from evenlex.sources.shard import Shard
+from evenlex.sources.windows import RowDraws, phase
 
 BATCHES_AHEAD = 2
 
@@ -30,14 +31,16 @@ class Batch(NamedTuple):
     """Rows left out: null ones and, with `skip_invalid`, bad ones."""
     counts: Int64s | None = None
     """With `count_column`, `documents` are words, which may recur, and these are their counts."""
+    left_out: int = 0
+    """Bytes that were read, and are not in the sample."""
 
 
 def read_shard(shard: Shard) -> Iterator[Batch]:
     """The shard's documents. They may be trusted once the iterator has ended without an error."""
-    for language, rows in read_rows(shard):
+    for language, rows, left_out in _read(shard, ()):
         skipped = rows.text.null_count
         documents = rows.text.drop_null() if skipped else rows.text
-        yield Batch(language, documents, skipped, _counts(rows, shard))
+        yield Batch(language, documents, skipped, _counts(rows, shard), left_out)
 
 
 def _counts(rows: Rows, shard: Shard) -> Int64s | None:
@@ -61,16 +64,18 @@ def text_bytes(documents: pa.Array | pa.ChunkedArray) -> int:
 
 def read_rows(shard: Shard, labels: Sequence[str] = ()) -> Iterator[tuple[str, Rows]]:
     """Rows by language, null ones included, with those of the columns `labels` that exist."""
-    stream = reader(shard).read(shard, [*shard.reading.columns[1:], *labels])
-    if shard.limit is not None:
-        stream = _up_to(shard.limit, stream)
-    elif shard.nbytes > REQUEST_BYTES and not storage.is_local(shard.file.url):
-        stream = _ahead(stream)
+    return ((language, rows) for language, rows, _ in _read(shard, labels))
+
+
+def _read(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, int]]:
     try:
-        if shard.language is None:
-            yield from _by_language(stream, shard)
-        else:
-            yield from ((shard.language, rows) for rows in stream)
+        for part in parts(shard):
+            stream = reader(part).read(part, [*part.reading.columns[1:], *labels])
+            if part.limit is not None:
+                stream = _up_to(part.limit, stream)
+            elif part.nbytes > REQUEST_BYTES and not storage.is_local(part.file.url):
+                stream = _ahead(stream)
+            yield from _kept(_by_language(stream, part), part)
     except UserError as error:
         if not isinstance(error, storage.Unreachable):
             _check_unchanged(shard)  # which would be the true cause
@@ -127,23 +132,36 @@ def _ahead(stream: Iterator[Rows]) -> Iterator[Rows]:
 
 
 def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:
-    rates = shard.thinning.rates if shard.thinning else {}
-    seen: Counter[str] = Counter()
+    seen: set[str] = set()
     for rows in stream:
+        if shard.language is not None:
+            yield shard.language, rows
+            continue
         for language, indices in _group(rows, shard):
             if language not in seen:
                 check_name(language, shard.file.url)
-            before = seen[language]
-            seen[language] += len(indices)
-            if language in rates:
-                due = np.floor(
-                    np.arange(before, seen[language] + 1) * rates[language] + shard.phase
-                )
-                indices = indices[np.diff(due) > 0]
-            taken = int64_column(indices)
-            labels = {name: label.take(taken) for name, label in rows.labels.items()}
-            yield language, Rows(rows.text.take(taken), labels)
+                seen.add(language)
+            yield language, _take(rows, indices)
         check_language_count(len(seen), shard.file.url)
+
+
+def _kept(stream: Iterator[tuple[str, Rows]], shard: Shard) -> Iterator[tuple[str, Rows, int]]:
+    """The rows that the shard's sample keeps, with the bytes of the others."""
+    draws: dict[str, RowDraws] = {}
+    for language, rows in stream:
+        if not shard.keep or (ranges := shard.keep.get(language, shard.keep[None])) == (0, 1):
+            yield language, rows, 0
+            continue
+        if language not in draws:
+            draws[language] = RowDraws(ranges, phase(shard.phase, language))
+        lengths = np.diff(string_buffers(rows.text)[1])
+        picked = draws[language].pick(lengths)
+        yield language, _take(rows, np.flatnonzero(picked)), int(lengths[~picked].sum())
+
+
+def _take(rows: Rows, indices: Int64s) -> Rows:
+    taken = int64_column(indices)
+    return Rows(rows.text.take(taken), {name: c.take(taken) for name, c in rows.labels.items()})
 
 
 def _group(rows: Rows, shard: Shard) -> Iterator[tuple[str, Int64s]]:

@@ -1,16 +1,20 @@
 """A piece of a source that one worker reads, and how to read it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from evenlex import storage
 from evenlex.config.source import Format
 from evenlex.errors import UserError
 from evenlex.sources.languages import Languages
+from evenlex.sources.windows import Ranges
 
 MAX_DOCUMENT_BYTES = 256_000_000
 BATCH_BYTES = 2 << 20
-NEAR_ITS_CAP = 1.1
+SHARD_BYTES = 32 << 20
+
+Key = tuple[int, str | None]  # a source's index, and a language or None if a column names that
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,15 @@ class Reading:
     def columns(self) -> list[str]:
         return [self.text_column, *filter(None, (self.language_column, self.count_column))]
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether the name and settings show that a file can only be read from its start."""
+        return bool(self.compression) or self.encoding != "utf-8" or self.format == "csv"
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.format == "text" and not self.is_stream
+
 
 @dataclass(frozen=True, slots=True)
 class Caps:
@@ -46,20 +59,20 @@ class Caps:
     def of(self, language: str) -> int | None:
         return min(filter(None, (self.max_bytes, self.quotas.get(language))), default=None)
 
+    @property
+    def all(self) -> list[int]:
+        return list(filter(None, (self.max_bytes, *self.quotas.values())))
 
-@dataclass(frozen=True, slots=True)
-class Thinning:
-    """How languages that share files are held to their caps. Their shards share one."""
 
-    caps: Caps
-    rates: dict[str, float] = field(hash=False)
-    """The share of its rows to keep, for each language that a pilot sample showed to be large."""
+class Section(NamedTuple):
+    """One of equal runs of the parts that a file is cut into once it is open."""
 
-    def correction(self, language: str, kept_bytes: int) -> float:
-        """The weight that makes up for it where the pilot missed or misjudged a language."""
-        cap = self.caps.of(language)
-        weight = min(cap / kept_bytes, 1 / self.rates.get(language, 1)) if cap and kept_bytes else 1
-        return 1.0 if 1 / NEAR_ITS_CAP < weight < NEAR_ITS_CAP else weight
+    number: int
+    among: int
+    file_bytes: int
+    part_bytes: int
+    windows: Ranges | None
+    """In a sample, the only stretches of the file that are wanted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,16 +88,24 @@ class Shard:
     start: int = 0
     stop: int | None = None
     """The range, in the units of the file's reader. None is the file's end."""
+    section: Section | None = None
+    """Instead of a range, if the file has not been opened."""
     limit: int | None = None
-    """In a sample: reading ends before the document that would exceed this many bytes."""
-    thinning: Thinning | None = None
-    """In a sample by `language_column`."""
-    phase: float = 0.0
-    """Shifts which rows `thinning` keeps."""
+    """For a quick look: reading ends before the document that would exceed this many bytes."""
     sample: str | None = None
-    """In a sample: a digest of all that decided it."""
+    """In a sample: a digest of all that decides it."""
+    round: str | None = None
+    """In a sample: a digest of what the round that reads this shard asks for."""
+    keep: Mapping[str | None, Ranges] | None = field(default=None, hash=False)
+    """The draws of the rows to keep, by language, and under None for all others."""
+    phase: float = 0.0
+    """Seeds the draws."""
     rows: Any = field(default=None, compare=False, repr=False)
     """The rows themselves, if they come from a `Dataset` and `file` is only its name."""
+
+    @property
+    def key(self) -> Key:
+        return self.source, self.language
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -107,8 +128,12 @@ class Shard:
         }
 
     @property
-    def part(self) -> list[int | None]:
-        return [self.start, self.stop, self.limit]
+    def part(self) -> list[Any]:
+        return [self.start, self.stop, self.section and self.section[:4], self.round]
+
+    def between(self, start: int, stop: int, nbytes: int) -> "Shard":
+        rows = self.rows and replace(self.rows, start=start, stop=stop)
+        return replace(self, start=start, stop=stop, nbytes=nbytes, rows=rows)
 
     def error(self, problem: str, place: str | None = None) -> UserError:
         return UserError(f"{self.file.url}{f', {place}' if place else ''}: {problem}")

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any
 
 from evenlex.errors import UserError
+from evenlex.storage import hub
 from evenlex.storage.faults import attempt, http_status
 from evenlex.storage.file import File
 from evenlex.storage.threads import map_files
@@ -199,8 +200,10 @@ class Ranges(io.RawIOBase):
         return len(data)
 
     def _fetch(self, start: int, stop: int) -> bytes:
-        filesystem, path = _locate(self._file.url)
+        url = self._file.url
+        if is_pinned(url) and (match := _HUB_URL.fullmatch(url)):
+            return hub.fetch(match.groups(), start, stop, settings().get("hf", {}))
+        filesystem, path = _locate(url)
         # The Hub's client opens a file for this, which would list its folder and read ahead.
-        hub = protocol(self._file.url) == "hf"
-        options = {"size": self._file.size, "cache_type": "none"} if hub else {}
+        options = {"size": self._file.size, "cache_type": "none"} if protocol(url) == "hf" else {}
         return bytes(filesystem.cat_file(path, start=start, end=stop, **options))

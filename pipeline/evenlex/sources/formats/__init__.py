@@ -1,7 +1,6 @@
 """A reader for each file format. Each module has the functions that `Reader` lists."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from importlib import import_module
 from itertools import pairwise
 from typing import NamedTuple, Protocol, cast
@@ -43,6 +42,12 @@ class Reader(Protocol):
     def split(self, whole: Shard, nbytes: int) -> list[Shard]:
         """Cut a file into shards of about `nbytes` of text, as far as its format allows."""
 
+    def positions(self, whole: Shard, nbytes: int) -> int:
+        """The end of the file's range, if a shard can start anywhere in it, and otherwise 0.
+
+        To get to its start, a shard may pass over up to `nbytes` of text.
+        """
+
     def read(self, shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
         """Stream a shard, a few MB at a time."""
 
@@ -81,7 +86,7 @@ def even_parts(whole: Shard, length: int, nbytes: int) -> list[Shard]:
     if count <= 1:
         return [whole]
     bounds = pairwise(length * i // count for i in range(count + 1))
-    return [replace(whole, start=a, stop=b, nbytes=whole.nbytes // count) for a, b in bounds]
+    return [whole.between(a, b, whole.nbytes // count) for a, b in bounds]
 
 
 def missing_column(shard: Shard, column: str, present: Sequence[str]) -> UserError:

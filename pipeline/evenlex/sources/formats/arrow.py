@@ -58,6 +58,10 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
     return even_parts(whole, whole.file.size, nbytes) if is_shared else [whole]
 
 
+def positions(whole: Shard, nbytes: int) -> int:
+    return 0
+
+
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
     with decoding(shard, "Arrow"):
         for batch, row, within in _batches(shard):

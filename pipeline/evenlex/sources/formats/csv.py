@@ -65,6 +65,10 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
     return [whole]
 
 
+def positions(whole: Shard, nbytes: int) -> int:
+    return 0
+
+
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
     return (rows for rows, _ in _read(shard, labels))
 

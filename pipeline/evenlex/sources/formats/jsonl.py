@@ -53,6 +53,11 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
     return parts if len(parts) == 1 or is_one_record_a_line(whole) else [whole]
 
 
+def positions(whole: Shard, nbytes: int) -> int:
+    length = lines.positions(whole, nbytes)
+    return length if length and is_one_record_a_line(whole) else 0
+
+
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
     return (_rows(block, shard, labels) for block in _blocks(shard))
 

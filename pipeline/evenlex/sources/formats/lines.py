@@ -52,6 +52,10 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
     return even_parts(whole, whole.file.size, nbytes) if _is_seekable(whole) else [whole]
 
 
+def positions(whole: Shard, nbytes: int) -> int:
+    return whole.file.size if _is_seekable(whole) else 0
+
+
 def plain_size(whole: Shard) -> int:
     """The file's size once decompressed, estimated from its start."""
     if whole.reading.compression is None:

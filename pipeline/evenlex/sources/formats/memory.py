@@ -46,9 +46,11 @@ def measure(whole: Shard) -> int:
 
 
 def split(whole: Shard, nbytes: int) -> list[Shard]:
-    dataset, count = whole.rows.dataset, whole.rows.stop
-    parts = even_parts(replace(whole, nbytes=measure(whole)), count, nbytes)
-    return [replace(part, rows=Share(dataset, part.start, part.stop or count)) for part in parts]
+    return even_parts(replace(whole, nbytes=measure(whole)), whole.rows.stop, nbytes)
+
+
+def positions(whole: Shard, nbytes: int) -> int:
+    return int(whole.rows.stop)
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:

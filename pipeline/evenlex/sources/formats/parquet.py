@@ -3,7 +3,8 @@
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,38 +13,60 @@ from evenlex import storage
 from evenlex.sources.formats import Rows
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.fields import steps_to
+from evenlex.sources.formats.joined import JoinedReads
 from evenlex.sources.formats.streams import fetch_size, open_stream
 from evenlex.sources.formats.tables import columns_to_read, table_rows
-from evenlex.sources.shard import BATCH_BYTES, Shard
+from evenlex.sources.shard import BATCH_BYTES, Reading, Shard
 
 # Rows that repeat are stored once, so a group's size can understate its text without bound.
 MOST_ROWS_PER_BATCH = 1 << 13
 
 
+LENGTH_BYTES = 4  # stored before each string
+
+
+class _Group(NamedTuple):
+    start: int
+    stop: int
+    """Its rows."""
+    nbytes: int
+    """Of text."""
+
+
+@dataclass
+class _Footer:
+    metadata: pq.FileMetaData | None = None
+    groups: dict[Reading, list[_Group]] = field(default_factory=dict)
+
+
 @functools.lru_cache(maxsize=16)
-def _footer_slot(file: storage.File) -> list[pq.FileMetaData | None]:
+def _footer(file: storage.File) -> _Footer:
     """A footer can run to megabytes, and a file's shards tend to be read one after another."""
-    return [None]
+    return _Footer()
 
 
 @contextmanager
-def _open(shard: Shard) -> Iterator[pq.ParquetFile]:
+def _open(shard: Shard) -> Iterator[tuple[pq.ParquetFile, list[_Group], JoinedReads | None]]:
     with storage.open_file(shard.file) as file, decoding(shard, "parquet"):
-        footer = _footer_slot(shard.file)
+        footer, joined = _footer(shard.file), None
         # Some writers name a file .parquet.gz for the codec inside it.
         if shard.reading.compression and file.read(4) != b"PAR1":
             with open_stream(shard) as stream:
                 file = pa.BufferReader(stream.read())
+        elif not storage.is_local(shard.file.url) and shard.limit is None:
+            joined = JoinedReads(file)
         # Without a buffer size, Arrow holds a whole row group in memory.
         parquet = pq.ParquetFile(
-            file,
-            metadata=footer[0],
+            joined or file,
+            metadata=footer.metadata,
             pre_buffer=False,
             buffer_size=fetch_size(shard),
             page_checksum_verification=True,
         )
-        footer[0] = parquet.metadata
-        yield parquet
+        footer.metadata = parquet.metadata
+        if shard.reading not in footer.groups:
+            footer.groups[shard.reading] = _groups(parquet, shard)
+        yield parquet, footer.groups[shard.reading], joined
 
 
 def _leaves(file: pq.ParquetFile, name: str) -> dict[int, str]:
@@ -57,8 +80,7 @@ def _leaves(file: pq.ParquetFile, name: str) -> dict[int, str]:
     return {i: ".".join(path) for i, path in (below if has_map else named or below).items()}
 
 
-def _groups(file: pq.ParquetFile, shard: Shard) -> list[tuple[int, int, int]]:
-    """For each row group: its first row, the row after its last, and its bytes of text."""
+def _groups(file: pq.ParquetFile, shard: Shard) -> list[_Group]:
     metadata, groups, row = file.metadata, [], 0
     if metadata.num_rows == 0:
         return []
@@ -66,19 +88,28 @@ def _groups(file: pq.ParquetFile, shard: Shard) -> list[tuple[int, int, int]]:
     leaves = _leaves(file, shard.reading.text_column)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-        groups.append((row, row + group.num_rows, size))
+        groups.append(_Group(row, row + group.num_rows, size))
         row += group.num_rows
     return groups
 
 
+def _groups_of(whole: Shard) -> list[_Group]:
+    with _open(whole) as (_, groups, _):
+        return groups
+
+
 def measure(whole: Shard) -> int:
-    with _open(whole) as file:
-        return sum(size for _, _, size in _groups(file, whole))
+    groups = _groups_of(whole)
+    return sum(max(size - LENGTH_BYTES * (b - a), size // 2) for a, b, size in groups)
+
+
+def positions(whole: Shard, nbytes: int) -> int:
+    groups = [] if whole.reading.compression else _groups_of(whole)
+    return groups[-1].stop if groups and max(group.nbytes for group in groups) <= nbytes else 0
 
 
 def split(whole: Shard, nbytes: int) -> list[Shard]:
-    with _open(whole) as file:
-        groups = _groups(file, whole)
+    groups = _groups_of(whole)
     if whole.reading.compression or not groups:
         return [replace(whole, nbytes=sum(size for _, _, size in groups))]
     runs: list[tuple[int, int, int]] = []
@@ -87,20 +118,28 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
             runs[-1] = (runs[-1][0], stop, runs[-1][2] + size)
         else:
             runs.append((start, stop, size))
-    return [replace(whole, start=start, stop=stop, nbytes=size) for start, stop, size in runs]
+    return [whole.between(*run) for run in runs]
+
+
+def _stored_range(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
+    return start, start + chunk.total_compressed_size
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
-    with _open(shard) as file:
+    with _open(shard) as (file, groups, joined):
         stop = file.metadata.num_rows if shard.stop is None else shard.stop
-        groups = _groups(file, shard)
         mine = [i for i, (a, b, _) in enumerate(groups) if max(a, shard.start) < min(b, stop)]
         if not mine:
             return
         row, size = groups[mine[0]][0], sum(groups[i][2] for i in mine)
         wanted = min(BATCH_BYTES, fetch_size(shard)) * (groups[mine[-1]][1] - row) // max(size, 1)
         schema, names = file.schema_arrow, (shard.reading.text_column, *labels)
-        columns = list({leaf: 0 for name in names for leaf in _leaves(file, name).values()})
+        leaves = {i: leaf for name in names for i, leaf in _leaves(file, name).items()}
+        columns = list(leaves.values())
+        if joined:
+            stored = map(file.metadata.row_group, mine)
+            joined.expect(_stored_range(group.column(i)) for group in stored for i in leaves)
         count = max(1, min(wanted, MOST_ROWS_PER_BATCH))
         for batch in file.iter_batches(count, mine, columns, use_threads=False):
             first = max(row, shard.start)

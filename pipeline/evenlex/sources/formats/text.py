@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from evenlex.sources.formats import Rows
-from evenlex.sources.formats.lines import plain_size, read_lines, split
+from evenlex.sources.formats.lines import plain_size, positions, read_lines, split
 from evenlex.sources.shard import Shard
 
-__all__ = ["measure", "read", "split"]
+__all__ = ["measure", "positions", "read", "split"]
 
 measure = plain_size
 
