@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from evenlex.run import count, train
     from evenlex.yttm import BPE, OutputType
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BPE", "OutputType", "Run", "UserError", "count", "open_run", "train"]
 
 # Loaded on first use, so that `evenlex --help` imports neither Numba nor Arrow.

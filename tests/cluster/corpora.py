@@ -63,7 +63,7 @@ def load(config):
 
 
 def as_counter(table):
-    counter = Counter(dict(zip(*table.to_pydict().values(), strict=True)))
+    counter = Counter(dict(zip(*table.select(["word", "count"]).to_pydict().values(), strict=True)))
     assert len(counter) == len(table), "a word is listed twice"
     return counter
 

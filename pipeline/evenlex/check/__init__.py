@@ -59,7 +59,7 @@ def review(
     ]
     warnings = [warning for found in kinds for warning in condensed(found)]
     if isinstance(trainer, ParityBpeConfig) and rules.byte_level:
-        warnings += contents.equal_ratios(corpora, trainer)
+        warnings += contents.equal_ratios(corpora, devs, trainer)
     return warnings
 
 

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -126,16 +125,17 @@ def _is_cut_at_marks(profile: Profile) -> bool:
     return sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words
 
 
-def equal_ratios(corpus: Profiles, trainer: ParityBpeConfig) -> list[str]:
+def equal_ratios(corpus: Profiles, dev: Profiles, trainer: ParityBpeConfig) -> list[str]:
     """Ratios count bytes, so equal ones are even only among scripts of equal width."""
-    ratio = trainer.ratio or {}
+    ratio = {
+        name: given for name in corpus if name not in dev and (given := trainer.ratio_of(name))
+    }
     if len(ratio) < 2 or max(ratio.values()) > 1.05 * min(ratio.values()):
         return []
-    members = (trainer.groups[key].languages if key in trainer.groups else [key] for key in ratio)
     widths = {
         name: sum(len(letter.encode()) * count for letter, count in letters.items()) / total
-        for name in chain.from_iterable(members)
-        if name in corpus and (total := (letters := corpus[name].letters).total())
+        for name in ratio
+        if (total := (letters := corpus[name].letters).total())
     }
     if not widths:
         return []

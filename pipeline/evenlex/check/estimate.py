@@ -12,7 +12,7 @@ from evenlex.counting.budget import training_bytes
 from evenlex.progress import amount
 
 # Training time for each megabyte of distinct words, as measured on two cores.
-SECONDS_PER_MEGABYTE = {"wordlevel": 0.01, "unigram": 0.25, "base": 0.1, "balanced": 0.25}
+SECONDS_PER_MEGABYTE = {"wordlevel": 0.01, "unigram": 0.25, "base": 0.1, "balanced": 0.4}
 USUAL_SECONDS_PER_MEGABYTE = 0.06
 
 

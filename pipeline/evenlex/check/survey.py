@@ -15,7 +15,7 @@ from evenlex.check.estimate import Estimate, estimate
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import Sample, read_samples
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.run import Config
+from evenlex.config.run import Config, TrainerConfig
 from evenlex.config.source import Source
 from evenlex.counting import machine
 from evenlex.counting.budget import check_budget
@@ -32,7 +32,10 @@ from evenlex.sources.languages import Languages
 from evenlex.text.counter import is_fast
 from evenlex.text.rules import TextRules
 from evenlex.trainers.configured import text_rules
-from evenlex.trainers.options import Tables
+from evenlex.trainers.options import MergeOptions, Tables
+from evenlex.trainers.parity import parity_options
+from evenlex.trainers.parity.parties import Parties
+from evenlex.trainers.parity.ratios import Ratio, party_ratios
 
 
 class Language(NamedTuple):
@@ -42,6 +45,7 @@ class Language(NamedTuple):
     script: str
     repeated: float
     floor: float | None  # words in a line of parallel text: no vocabulary gives fewer tokens
+    ratio: Ratio | None  # its own or its group's, under `balanced`
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ class Survey:
 
     def __str__(self) -> str:
         rows = [["Language", "Corpus", "Dev set", "Script", "Text", "Repeated", "Floor"]]
+        rows[0] += ["Ratio", "From"] * any(found.ratio for found in self.languages.values())
         for name, found in self.languages.items():
             floor = f"{found.floor:.1f}" if found.floor else "-"
             places = _places(found.files), _places(found.dev_files)
             figures = amount(found.nbytes), f"{found.repeated:.0%}", floor
-            rows.append([name, *places, found.script, *figures])
+            ratio = [f"{found.ratio.ratio:.2f}", found.ratio.origin] if found.ratio else []
+            rows.append([name, *places, found.script, *figures, *ratio])
         lines = [
             aligned(rows, left=4),
             "",
@@ -82,6 +88,7 @@ def survey(config: Config) -> Survey:
     test_tables = {name: count_documents(rules, [test[name]], 1) for name in test.keys() - dev}
     parallel, parallel_tables = test | dev, test_tables | dev_tables
     repeated = {name: documents.repeated(sample.documents) for name, sample in samples.items()}
+    ratios = _ratios(trainer, rules, tables, dev_tables)
     languages = {
         name: Language(
             sorted(sample.files),
@@ -90,6 +97,7 @@ def survey(config: Config) -> Survey:
             Profile(tables[name]).script(),
             repeated[name],
             _floor(parallel_tables[name], parallel[name]) if name in parallel else None,
+            ratios.get(name),
         )
         for name, sample in samples.items()
     }
@@ -106,6 +114,18 @@ def survey(config: Config) -> Survey:
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
     return Survey(languages, unused, needs, warnings)
+
+
+def _ratios(
+    trainer: TrainerConfig, rules: TextRules, corpus: Tables, dev: Tables
+) -> dict[str, Ratio]:
+    """By language, the ratio that `balanced` would use."""
+    if not isinstance(trainer, ParityBpeConfig) or trainer.variant != "balanced":
+        return {}
+    parties = Parties(corpus, dev, parity_options(trainer, corpus))
+    options = MergeOptions(byte_level=rules.byte_level, maps_bytes=rules.maps_bytes)
+    ratios = party_ratios(parties, options)
+    return {name: ratios[trainer.group_of(name) or name] for name in corpus}
 
 
 def _setting_warnings(

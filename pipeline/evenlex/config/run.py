@@ -54,6 +54,13 @@ class Config(Section):
     def counts_location(self) -> str:
         return self.counts or f"{self.output.rstrip('/')}/counts"
 
+    def quota_of(self, language: str) -> tuple[str, int] | None:
+        """A language's group and the most bytes to read of that group, if there is such a limit."""
+        if isinstance(self.trainer, ParityBpeConfig) and (name := self.trainer.group_of(language)):
+            most = self.trainer.groups[name].max_bytes
+            return (name, most) if most else None
+        return None
+
     @property
     def quotas(self) -> list[tuple[list[str], int]]:
         """Sets of languages, each with the most bytes that may be read of it."""

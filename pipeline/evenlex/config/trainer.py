@@ -132,6 +132,10 @@ class BpeConfig(MergeConfig):
     """Marks tokens that end a word."""
     max_token_length: PositiveCount | None = None
     """The most characters in a token (bytes, where text is byte level), affixes not counted."""
+    whole_characters: bool | None = None
+    """Never join part of a character to another character. By default, on only in `balanced`."""
+    require_support: bool | None = None
+    """Make no long token of text that is rare in the corpus. By default, on only in `balanced`."""
     byte_fallback: bool = False
     """Add `<0x00>` to `<0xFF>`, which spell the characters that have no token."""
     dropout: Annotated[float, Field(ge=0, le=1)] | None = None

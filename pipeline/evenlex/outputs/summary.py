@@ -45,6 +45,9 @@ def summarize(run: Run) -> str:
     kind = trainer["type"] + (f" ({trainer['variant']})" if "variant" in trainer else "")
     merges = f", {model['merges']:,} merges" if model["merges"] is not None else ""
     lines = [("Model", f"{kind}, {model['vocab_size']:,} tokens{merges}"), *_corpus_lines(manifest)]
+    if unsupported := model.get("unsupported_tokens"):
+        advice = "long and rare, so they may quote the corpus; require_support rules them out"
+        lines.append(("Support", f"{unsupported:,} tokens lack it: they are {advice}"))
     if thinning := manifest["thinning"]:
         highest = f"threshold up to {max(thinning.values()):,}"
         lines.append(("Thinned", f"rare words sampled in {listing(thinning, 4)}; {highest}"))

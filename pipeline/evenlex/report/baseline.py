@@ -31,9 +31,10 @@ def sharing_baselines() -> Iterator[None]:
 
 
 def baseline_config(own: TrainerConfig, vocab_size: int) -> BpeConfig:
-    """With every setting that the two trainers share."""
+    """With every setting that the two trainers share, but without the rules on tokens."""
     shared = {key: value for key, value in own if key in BpeConfig.model_fields}
     shared |= {"type": "bpe", "vocab_size": vocab_size, "num_merges": None}
+    shared |= {"whole_characters": None, "require_support": None}
     if not isinstance(own, BpeConfig):
         shared["continuing_subword_prefix"] = None
     return BpeConfig(**shared)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from tokenizers import Tokenizer
 
+from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.run import Config, TrainerConfig
 from evenlex.config.trainer import BpeConfig
 from evenlex.encoding.encoder import Encoder
@@ -54,7 +55,7 @@ def assess(
 ) -> tuple[Evaluation, Page]:
     name = ", ".join(filter(None, [NAMES[own.config.type], getattr(own.config, "variant", None)]))
     trained, warnings = {name: own}, list(own.model.warnings)
-    if own.config.type != "bpe":
+    if own.config.type != "bpe" or own.config.whole_characters or own.config.require_support:
         try:
             trained[BASELINE] = _baseline(own, rules, corpus, workers)
         except UserError as error:  # a WordLevel vocabulary can be smaller than the alphabet
@@ -91,9 +92,9 @@ def assess(
 
 def _parties(own: Trained, corpus: Tables) -> list[str]:
     """What merges can be chosen for: groups, and the languages outside them."""
-    groups = getattr(own.config, "groups", {})
-    grouped = {name for group in groups.values() for name in group.languages}
-    return [*groups, *(name for name in corpus if name not in grouped)]
+    if not isinstance(own.config, ParityBpeConfig):
+        return list(corpus)
+    return [*own.config.groups, *(name for name in corpus if not own.config.group_of(name))]
 
 
 def _baseline(own: Trained, rules: TextRules, corpus: Tables, workers: int) -> Trained:

@@ -68,13 +68,13 @@ class Training:
         keys = self._inherited[:, 0].astype(np.int64) << ID_BITS | self._inherited[:, 1]
         return Vocabulary(tokens, symbols, frozenset(keys.tolist()))
 
-    def start(self) -> Engine:
+    def start(self, options: MergeOptions | None = None) -> Engine:
         """An engine on unmerged words, in which a corpus word weighs its count."""
         tables = [*self._corpus.values(), *self._dev.values()]
         premerge = self._premerge if len(self._inherited) else None
         words = lay_out_words(tables, self._alphabet, self.options, premerge)
         words.runs["weight"] = words.runs["count"] * (words.runs["text"] < len(self._corpus))
-        return Engine(words, self._vocabulary(), self.options, self.wanted)
+        return Engine(words, self._vocabulary(), options or self.options, self.wanted)
 
     def model(self, engine: Engine, languages: Sequence[str | None], unowned: int = 0) -> Model:
         """The result. Merges after the first `unowned` are credited to `languages`."""
@@ -93,7 +93,8 @@ class Training:
                 f"{engine.wanted - engine.done:,} short of what was asked. Add text, or lower "
                 "the size or min_frequency."
             )
-        details = {"unsupported_tokens": int(log["unsupported"].sum())}
+        unsupported = int(log["unsupported"].sum())
+        details = {"unsupported_tokens": unsupported} if unsupported else {}
         return Model(tokens[1:], merges, warnings=warnings, details=details)
 
 

@@ -68,7 +68,7 @@ def train_model(
 ) -> Model:
     """Train as a config asks. `rules` are those of `text_rules`."""
     start = start_of(trainer, rules)
-    model = train_from(start, trainer, rules.byte_level, corpus, dev, workers)
+    model = train_from(start, trainer, rules, corpus, dev, workers)
     inherited = start.base.details if start.base else {}
     used = set(model.tokens) if trainer.pad_to_multiple_of > 1 else set()
     names = (name for i in itertools.count() if (name := f"<|padding_{i}|>") not in used)
@@ -84,7 +84,7 @@ def train_model(
 def train_from(
     start: Start,
     trainer: VocabularyConfig,
-    byte_level: bool,
+    rules: TextRules,
     corpus: Tables,
     dev: Tables,
     workers: int,
@@ -93,6 +93,7 @@ def train_from(
 
     Each trainer is imported when it is chosen, so that a run loads only its own kernels.
     """
+    byte_level = rules.byte_level
     if getattr(trainer, "fixed_vocab", None):
         return Model(list(start.tokens))
     if isinstance(trainer, WordLevelConfig):
@@ -108,18 +109,18 @@ def train_from(
         size = trainer.vocab_size or DEFAULT_UNIGRAM_SIZE
         return train_unigram(corpus, start, size, trainer, byte_level, workers)
     assert isinstance(trainer, MergeConfig)
-    options = merge_options(start, trainer, byte_level, workers)
+    options = merge_options(start, trainer, rules, workers)
     if isinstance(trainer, ParityBpeConfig):
         from evenlex.trainers.parity import parity_options, train_parity
 
-        return train_parity(corpus, dev, options, parity_options(trainer), start.base)
+        return train_parity(corpus, dev, options, parity_options(trainer, corpus), start.base)
     from evenlex.trainers.bpe import train_bpe
 
     return train_bpe(corpus, options, start.base)
 
 
 def merge_options(
-    start: Start, trainer: MergeConfig, byte_level: bool, workers: int
+    start: Start, trainer: MergeConfig, rules: TextRules, workers: int
 ) -> MergeOptions:
     vocab_size, num_merges = trainer.vocab_size, trainer.num_merges
     if vocab_size is None and num_merges is None:
@@ -127,11 +128,17 @@ def merge_options(
             num_merges = DEFAULT_PARITY_MERGES
         else:
             vocab_size = DEFAULT_SIZE
+
+    def is_on(rule: str) -> bool:
+        given = getattr(trainer, rule, None)
+        return getattr(trainer, "variant", None) == "balanced" if given is None else given
+
     return MergeOptions(
         vocab_size=vocab_size,
         num_merges=num_merges,
         first_tokens=start.tokens,
-        byte_level=byte_level,
+        byte_level=rules.byte_level,
+        maps_bytes=rules.maps_bytes,
         initial_alphabet=start.alphabet,
         limit_alphabet=trainer.limit_alphabet,
         coverage=trainer.coverage,
@@ -140,6 +147,8 @@ def merge_options(
         suffix=start.settings.get("end_of_word_suffix") or "",
         min_frequency=trainer.min_frequency,
         max_token_length=trainer.max_token_length if isinstance(trainer, BpeConfig) else None,
+        whole_characters=is_on("whole_characters"),
+        require_support=is_on("require_support"),
         workers=workers,
         has_budget=bool(trainer.memory),
     )

@@ -1,6 +1,6 @@
 """What trainers take, once a config or a trainer class has been resolved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -49,10 +49,10 @@ class ParityOptions:
     """How merges are shared among languages. Ties go to the language that comes first."""
 
     variant: Literal["balanced", "base", "window"] = "base"
-    ratio: Mapping[str, float] = field(default_factory=dict)
+    ratio: Mapping[str, float] = field(default_factory=dict)  # by language
     derive_ratios: bool = False
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    protect: Mapping[str, float] = field(default_factory=dict)
+    groups: Mapping[str, str] = field(default_factory=dict)  # by language, its group
+    protect: Mapping[str, float] = field(default_factory=dict)  # by language, the harm allowed
     global_merges: int = 0
     window_size: int = 100
     alpha: float = 2.0

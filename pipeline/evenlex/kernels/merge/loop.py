@@ -96,9 +96,8 @@ def _check_candidate(
     candidate = contents(tokens, spell_candidate(tokens, left, right))
     continues = continues_character(tokens, left, right)
     is_broken = rules.whole_characters and not (candidate.is_whole or continues)
-    times = (
-        0 if is_broken or (continues and left < rules.first_new) else needed_occurrences(candidate)
-    )
+    is_exempt = continues and left < rules.first_new
+    times = 0 if is_broken or is_exempt else needed_occurrences(candidate)
     unsupported = times == NEVER or not occurs(words, positions, left, right, times)
     if not (is_broken or unsupported) or find_candidate(tokens):
         return True, False

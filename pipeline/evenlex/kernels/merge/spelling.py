@@ -46,7 +46,7 @@ def spell(
 
 @kernel
 def lay_out(
-    symbols: Bytes | Int32s, bounds: Int64s, ids: Int32s, runs: Int64s, ends: Int64s, cells: Cells
+    symbols: Bytes | Int32s, bounds: Int64s, ids: Int32s, runs: Int32s, ends: Int64s, cells: Cells
 ) -> None:
     """Append each word, as `ids[symbol]`, to its run, which so far ends at `ends[run]`."""
     for word in range(len(runs)):

@@ -15,7 +15,7 @@ BATCH = 32  # positions that are sifted, then rewritten while their cells are in
 AHEAD = 48  # how many positions before their turn cells are prefetched
 
 # Consecutive words of one text with one count. `weight` ranks pairs, and is 0 in dev text.
-# `occurrences` is the count before a source's weight and thinning, as far as support depends on it.
+# `occurrences` is the count before a source's weight and thinning.
 RUN = record("end", "count", "occurrences", "weight", "text")
 # One language's training or dev words. `language` is the one whose need it measures, or -1.
 TEXT = record("end", "ledger", "language")

@@ -88,7 +88,7 @@ class Trainer:
     ) -> None:
         config = self._config(**changes)
         start = self._start(tokenizer, rules)
-        model = train_from(start, config, rules.byte_level, corpus, dev, cores())
+        model = train_from(start, config, rules, corpus, dev, cores())
         _install(tokenizer, model, start.settings, rules)
         self._word_count = len(add_tables(list(corpus.values())))
         if rules.python_components:

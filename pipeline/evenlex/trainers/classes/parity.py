@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from pydantic import model_validator
 from tokenizers import AddedToken, Tokenizer
 
-from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.trainer import VocabularyConfig
+from evenlex.config.parity import DEFAULT_HARM, ParityBpeConfig
 from evenlex.errors import UserError, listing
 from evenlex.text.rules import TextRules
 from evenlex.trainers.classes.base import Trainer
@@ -30,12 +29,12 @@ Count = Callable[[TextRules, T], Counted]
 
 
 class _Arguments(ParityBpeConfig):
-    @model_validator(mode="after")
-    def _settings_apply(self) -> Self:
-        """As in `tokenizers`, the published variants ignore each other's arguments."""
-        if self.variant == "balanced":
-            ParityBpeConfig._settings_apply(self)  # type: ignore[operator]
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _base_has_no_window(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """As in `tokenizers`, `base` ignores the arguments of `window`."""
+        ignored = ("window_size", "alpha") if given["variant"] == "base" else ()
+        return {key: value for key, value in given.items() if key not in ignored}
 
 
 @dataclass
@@ -43,7 +42,7 @@ class ParityBpeTrainer(Trainer):
     """Trains a `models.BPE` whose merges are shared fairly among languages.
 
     Corpora, dev sets and ratios are lists in one order, or dicts by language. Dev sets win over
-    ratios. Several languages need one or the other.
+    ratios. `balanced` needs neither; the published variants need one for each language.
     """
 
     MODEL, CONFIG = "BPE", (_Arguments, "parity_bpe")
@@ -63,6 +62,10 @@ class ParityBpeTrainer(Trainer):
     continuing_subword_prefix: str | None = None
     end_of_word_suffix: str | None = None
     max_token_length: int | None = None
+    whole_characters: bool | None = None
+    require_support: bool | None = None
+    protect: float | Mapping[str, float | None] | None = DEFAULT_HARM
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def train_from_iterator(
         self,
@@ -94,9 +97,9 @@ class ParityBpeTrainer(Trainer):
         """Train `tokenizer` in place on readable words that are already normalized and split."""
         self._train(tokenizer, (_as_counted, _as_counted), counts, dev_counts, ratio)
 
-    def _config(self, **changes: Any) -> VocabularyConfig:
+    def _config(self, **changes: Any) -> ParityBpeConfig:
         own = {} if self.ratio is None else _named(self.ratio)
-        return super()._config(**{"ratio": own} | changes)
+        return cast(ParityBpeConfig, super()._config(**{"ratio": own} | changes))
 
     def _train(
         self,
@@ -111,9 +114,13 @@ class ParityBpeTrainer(Trainer):
         ratio = self.ratio if ratio is None else ratio
         languages, by_name = list(texts), isinstance(corpus, Mapping)
         dev_texts = _matched("dev set", dev, languages, by_name)
-        ratios = {} if dev_texts else _matched("ratio", ratio, languages, by_name)
-        self._config(ratio=ratios)
-        if len(languages) > 1 and not dev_texts and not ratios:
+        dev_texts = {name: dev_texts[name] for name in languages if name in dev_texts}
+        given = {} if len(dev_texts) == len(texts) else _matched("ratio", ratio, languages, by_name)
+        ratios = {name: value for name, value in given.items() if name not in dev_texts}
+        config = self._config(ratio=ratios)
+        if dev_texts or ratios or config.variant == "balanced":
+            config.check_languages(languages, dev_texts)
+        elif len(languages) > 1:
             raise UserError(
                 "Give dev sets or a ratio for each language. With neither, the language with the "
                 "most text would take the merges."
@@ -151,9 +158,7 @@ def _matched(
         raise UserError(
             f"There are {len(languages)} corpora but {len(named)} {what}s. Give one for each."
         )
-    if missing := [name for name in languages if name not in named]:
-        raise UserError(f"There is no {what} for {listing(missing)}. Give one for each language.")
-    return {name: named[name] for name in languages}
+    return named
 
 
 def _check_parallel(dev_sets: Mapping[str, Counted]) -> None:

@@ -57,6 +57,8 @@ class BpeTrainer(_MergeTrainer):
     MODEL, CONFIG = "BPE", (BpeConfig, "bpe")
 
     max_token_length: int | None = None
+    whole_characters: bool = False
+    require_support: bool = False
 
 
 @dataclass(kw_only=True)

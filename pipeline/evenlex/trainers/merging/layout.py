@@ -14,7 +14,6 @@ from evenlex.counting.words import OCCURRENCES
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
 from evenlex.kernels.merge.cells import END_CELLS, cell_type
-from evenlex.kernels.merge.characters import MOST_CHARACTERS
 from evenlex.kernels.merge.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.merge.words import BLOCK_BITS, RUN, TEXT, Words
 from evenlex.trainers.merging.alphabet import Alphabet
@@ -31,19 +30,27 @@ class _Text(NamedTuple):
     symbols: Bytes | Int32s
     bounds: Int64s  # word i is symbols[bounds[i]:bounds[i + 1]]
     ids: Int32s  # per symbol
-    keys: Int64s  # per word: its count, with its occurrences in the low `shift` bits
-    shift: int
-    run_keys: Int64s  # the distinct keys, ascending
-    run_symbols: Int64s
-    run_words: Int64s
+    word_runs: Int32s  # per word, its run
+    run_counts: Int64s
+    run_occurrences: Int64s
+    run_cells: Int64s  # a cell for each symbol, and one after each word
+    length: int  # in symbols, weighted by count
 
-    @property
-    def run_counts(self) -> Int64s:
-        return self.run_keys >> self.shift
 
-    @property
-    def run_occurrences(self) -> Int64s:
-        return self.run_keys & (1 << self.shift) - 1 if self.shift else self.run_keys
+def _ranks(values: Int64s) -> tuple[Int64s, Int64s]:
+    """The distinct values in ascending order, and each value's index among them."""
+    distinct = np.unique(values)
+    return distinct, np.searchsorted(distinct, values)
+
+
+def _runs(table: pa.Table) -> tuple[Int64s, Int64s, Int64s]:
+    """Each word's run, and each run's count and occurrences."""
+    counts, word_runs = _ranks(int64s(table["count"]))
+    if OCCURRENCES not in table.column_names:
+        return word_runs, counts, counts
+    occurrences, ranks = _ranks(int64s(table[OCCURRENCES]))
+    keys, word_runs = _ranks(word_runs * len(occurrences) + ranks)
+    return word_runs, counts[keys // len(occurrences)], occurrences[keys % len(occurrences)]
 
 
 def _spell_text(
@@ -59,13 +66,12 @@ def _spell_text(
         spell(text, offsets, byte_level, spelling, spelled, bounds)
         symbols, bounds = premerge(spelled, bounds) if premerge else (spelled, bounds)
         ids = identity
-    keys, shift = int64s(table["count"]), 0
-    if OCCURRENCES in table.column_names:  # such counts are below 2^53, so the key fits
-        shift = MOST_CHARACTERS.bit_length()
-        keys = keys << shift | np.minimum(int64s(table[OCCURRENCES]), MOST_CHARACTERS)
-    run_keys, run_words = np.unique(keys, return_counts=True)
-    sizes = np.bincount(np.searchsorted(run_keys, keys), np.diff(bounds), len(run_keys))
-    return _Text(symbols, bounds, ids, keys, shift, run_keys, sizes.astype(np.int64), run_words)
+    word_runs, counts, occurrences = _runs(table)
+    cells = np.bincount(word_runs, np.diff(bounds) + 1, len(counts)).astype(np.int64)
+    length = int(np.diff(bounds) @ int64s(table["count"]))
+    return _Text(
+        symbols, bounds, ids, word_runs.astype(np.int32), counts, occurrences, cells, length
+    )
 
 
 def lay_out_words(
@@ -79,7 +85,7 @@ def lay_out_words(
     how = alphabet.spelling, identity, options.byte_level, premerge
     with ThreadPoolExecutor(options.workers) as pool:
         spelled = list(pool.map(lambda table: _spell_text(table, *how), tables))
-        sizes = np.concatenate([text.run_symbols + text.run_words for text in spelled])
+        sizes = np.concatenate([text.run_cells for text in spelled])
         runs = np.zeros(len(sizes), RUN)
         runs["end"] = 1 + np.cumsum(sizes)
         runs["count"] = np.concatenate([text.run_counts for text in spelled])
@@ -92,14 +98,13 @@ def lay_out_words(
 
         def write(i: int) -> None:
             text, ends = spelled[i], starts[firsts[i] : firsts[i + 1]].copy()
-            word_runs = np.searchsorted(text.run_keys, text.keys)
-            lay_out(text.symbols, text.bounds, text.ids, word_runs, ends, cells)
+            lay_out(text.symbols, text.bounds, text.ids, text.word_runs, ends, cells)
 
         list(pool.map(write, sorted(range(len(spelled)), key=lambda i: -len(spelled[i].symbols))))
 
     texts = np.zeros(len(spelled), TEXT)
     texts["end"], texts["language"] = starts[firsts[1:]], -1
-    lengths = np.array([text.run_symbols @ text.run_counts for text in spelled], np.int64)
+    lengths = np.array([text.length for text in spelled], np.int64)
     blocks = np.arange(0, len(cells), 1 << BLOCK_BITS)
     first_run = np.searchsorted(runs["end"], blocks, "right").astype(np.int32)
     return Words(cells, runs, first_run, texts, lengths)

@@ -1,6 +1,8 @@
 """Parity-aware BPE. In the published variants, each merge goes to whoever is worst off."""
 
 from bisect import bisect_right
+from collections.abc import Callable, Collection
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,14 +16,21 @@ from evenlex.trainers.options import MergeOptions, ParityOptions, Tables
 from evenlex.trainers.parity.balanced import train_balanced
 from evenlex.trainers.parity.parties import Parties
 
+T = TypeVar("T")
 
-def parity_options(config: ParityBpeConfig) -> ParityOptions:
+
+def parity_options(config: ParityBpeConfig, languages: Collection[str]) -> ParityOptions:
+    """The config's settings, with wildcards resolved for these languages."""
+
+    def by_language(setting: Callable[[str], T | None]) -> dict[str, T]:
+        return {name: value for name in languages if (value := setting(name)) is not None}
+
     return ParityOptions(
         variant=config.variant,
-        ratio=config.ratio or {},
+        ratio=by_language(config.ratio_of),
         derive_ratios=config.derive_ratios,
-        groups={name: group.languages for name, group in config.groups.items()},
-        protect=config.protect,
+        groups=by_language(config.group_of),
+        protect=by_language(config.harm_allowed),
         global_merges=config.global_merges,
         window_size=config.window_size,
         alpha=config.alpha,
@@ -36,13 +45,13 @@ def train_parity(
     parity: ParityOptions,
     base: Model | None = None,
 ) -> Model:
-    """With neither dev sets nor ratios, the language with the longest corpus is worst off."""
+    """In the published variants, without dev sets or ratios the longest corpus is worst off."""
     parties = Parties(corpus, dev, parity)
     training = Training(parties.corpus, parties.dev, options, base)
     if parity.total_symbols:
         training.count_first_tokens_as_merges()
     if parity.variant == "balanced":
-        return train_balanced(training, parties, parity)
+        return train_balanced(training, parties)
 
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()

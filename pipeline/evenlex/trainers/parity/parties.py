@@ -1,13 +1,14 @@
 """Who shares the vocabulary (languages, or groups of them), and how each one's cost is measured."""
 
 from collections import defaultdict
+from statistics import mean
 
 import numpy as np
 import pyarrow as pa
 
 from evenlex.counting.words import alike
 from evenlex.errors import UserError, listing
-from evenlex.kernels.arrays import Floats, Int64s, int64s
+from evenlex.kernels.arrays import Floats, Int64s
 from evenlex.sources.languages import english
 from evenlex.trainers.options import ParityOptions, Tables
 
@@ -25,41 +26,47 @@ class Parties:
                 raise UserError(
                     f"There is no {kind} text for {listing(empty)}. Add some, or leave it out."
                 )
-        self._parity = parity
+        self.parity, self.languages, self.language_dev = parity, corpus, dev
+        self.members = defaultdict(list)
+        for language in corpus:
+            self.members[parity.groups.get(language, language)].append(language)
         self.corpus, self.dev = self._pooled(corpus), self._pooled(dev)
         self.names = list(self.corpus)
         dev_text = {name: len(self.names) + i for i, name in enumerate(self.dev)}
         self._dev_texts = np.array([dev_text.get(name, -1) for name in self.names])
-        members = [set(parity.groups.get(name, [name])) for name in self.names]
-        self._dev_sets = np.array([len(dev.keys() & own) for own in members])
+        self._dev_sets = np.array([len(dev.keys() & own) for own in self.members.values()])
         self.on_dev = (self._dev_sets > 0) & (not parity.derive_ratios)
         self.judged_texts = np.where(self.on_dev, self._dev_texts, np.arange(len(self.names)))
 
     def _pooled(self, tables: Tables) -> Tables:
         """A word that two members share stands twice, which changes no pair's count."""
-        group_of = {name: key for key, names in self._parity.groups.items() for name in names}
-        pooled = defaultdict(list)
-        for language, table in tables.items():
-            pooled[group_of.get(language, language)].append(table)
-        return {name: pa.concat_tables(alike(members)) for name, members in pooled.items()}
+        return {
+            name: pa.concat_tables(alike(present))
+            for name, members in self.members.items()
+            if (present := [tables[language] for language in members if language in tables])
+        }
 
-    def words(self, party: int) -> int:
-        """The words in a party's judged text: the fewest tokens that it could ever take."""
-        tables = self.dev if self.on_dev[party] else self.corpus
-        return int(int64s(tables[self.names[party]]["count"]).sum())
+    def judged(self, party: int) -> pa.Table:
+        return (self.dev if self.on_dev[party] else self.corpus)[self.names[party]]
+
+    def refuse_unspelled(self, first_lengths: Int64s) -> None:
+        if lost := [
+            n for n, i in zip(self.names, self.judged_texts, strict=True) if not first_lengths[i]
+        ]:
+            raise UserError(f"The alphabet holds no character of {listing(lost)}. Raise its limit.")
 
     def scales(self, first_lengths: Int64s) -> tuple[Floats, Floats]:
         """Each party's `(first, ratio)`: its cost is its judged text's length / first * ratio.
 
         Beside dev sets, a ratio of 1 means the length of the English one, or else of the shortest.
         """
-        own = first_lengths[self.judged_texts].astype(np.float64)
-        if not own.all():
-            lost = listing(name for name, length in zip(self.names, own, strict=True) if not length)
-            raise UserError(f"The alphabet holds no character of {lost}. Raise its limit.")
-        given = np.array([self._parity.ratio.get(name, 1.0) for name in self.names])
+        self.refuse_unspelled(first_lengths)
+        own, ratios = first_lengths[self.judged_texts].astype(np.float64), self.parity.ratio
+        given = np.array(
+            [mean(ratios.get(name, 1.0) for name in each) for each in self.members.values()]
+        )
         if not self.dev:
-            return (own if self._parity.ratio else np.ones_like(own)), given
+            return (own if ratios else np.ones_like(own)), given
         has_dev = self._dev_sets > 0
         parallel = first_lengths[self._dev_texts] / np.maximum(self._dev_sets, 1)
         name = english(self.dev)

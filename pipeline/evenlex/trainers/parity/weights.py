@@ -1,6 +1,7 @@
 """The search for the balanced variant's weights. It sees only weights and the costs they lead to.
 
-All weights here are logarithms, and 0 is a party's even share.
+A weight is the logarithm of a party's share of all counts over its first share, which follows
+from its ratio. Shares add up to 1.
 """
 
 from collections.abc import Callable
@@ -10,76 +11,122 @@ import numpy as np
 
 from evenlex.kernels.arrays import Bools, Floats
 
-PRIORITY = 32.0  # weights settle where each is (cost / median cost) to this power
-USUAL_SLOPE = 0.135  # by how much log cost falls per unit of log weight
+# Shares settle at (cost / median cost) to these powers: for costs on dev text, and on the corpus.
+DEV_PRIORITY, CORPUS_PRIORITY = 32.0, 8.0
+USUAL_SLOPE = 0.135  # by how much log cost falls per unit of weight
+LEAST_SLOPE = 0.05
 STALLED_SLOPE = 0.02
-PROTECT_MARGIN = 0.004  # aim this far below a protected party's limit
-TRAININGS = 3
+MARGIN = 0.003  # the search aims this far below a limit, and further with each training
+FIRST_FLOOR = 0.3  # a protected party starts with at least this part of its share in standard BPE
+MOST_FOR_FLOORS = 0.98  # of all shares
+TRAININGS, MOST_TRAININGS = 3, 8
+
+
+class Problem(NamedTuple):
+    """One entry for each party."""
+
+    first_shares: Floats
+    standard_shares: Floats  # the parts of the corpus, by which standard BPE weighs
+    on_dev: Bools  # its cost is measured on parallel text, so it compares with the others'
+    limits: Floats  # the most that it may cost; infinite if it is not protected
 
 
 class Trial(NamedTuple):
-    weights: Floats
+    fair: Floats  # the weight that evens out costs
+    weights: Floats  # no lower than `fair`, and higher where protection needs it
     costs: Floats
 
 
 def most_shares(parties: int) -> int:
-    """The factor by which a weight may lie above or below even, unless protection needs more."""
+    """The factor by which evening out costs may raise or lower a share."""
     return min(8, max(3, parties // 2 + 1))
 
 
-def search(train: Callable[[Floats], Floats], limits: Floats) -> tuple[Trial, Bools]:
-    """The last trial, and who stalled. `limits` bound the costs, and are infinite if unprotected.
+def overshoot(costs: Floats, limits: Floats) -> float:
+    return float(np.maximum(0, costs / limits - 1).sum())
 
-    Whoever gains next to nothing from a larger share has stalled, and goes back to an even one.
+
+def search(train: Callable[[Floats, Floats], Floats], problem: Problem) -> tuple[Trial, Bools]:
+    """The last of the trials that came closest to the limits, and which parties stalled.
+
+    A party has stalled if a larger share gains it next to nothing. It goes back to its first.
     """
-    weights, stalled = np.zeros_like(limits), np.zeros(len(limits), bool)
-    trials, slopes = [Trial(weights, train(weights))], np.full_like(limits, USUAL_SLOPE)
-    if len(limits) == 1:
-        return trials[0], stalled
-    while len(trials) < _trainings_needed(trials[-1], limits):
+    first, limits = problem.first_shares, problem.limits
+    stalled, slopes = np.zeros(len(first), bool), np.full(len(first), USUAL_SLOPE)
+    floors = np.log(FIRST_FLOOR * problem.standard_shares / first)
+    floors[np.isinf(limits)] = -np.inf
+    fair, weights = _within_budget(first, np.zeros(len(first)), floors)
+    trials = [Trial(fair, weights, train(fair, weights))]
+    while len(first) > 1 and not _is_settled(trials, problem):
+        last = trials[-1]
         if len(trials) > 1:
-            stalled |= _stalls(trials[0], trials[-1]) & np.isinf(limits)
-            slopes = _slopes(trials[-2], trials[-1], slopes, stalled)
-        weights = _next_weights(trials[-1], slopes, stalled, limits)
-        if np.allclose(weights, trials[-1].weights, atol=0.01):
+            stalled |= _stalls(trials[0], last)
+            slopes = _slopes(trials[-2], last, slopes)
+        over = np.log(last.costs) - np.log(limits) + MARGIN * len(trials)
+        floors = last.weights + np.minimum(over / slopes, 1.5)
+        fair, weights = _within_budget(first, _fair(last, slopes, stalled, problem), floors)
+        if np.allclose(weights, last.weights, atol=0.005):
             break
-        trials.append(Trial(weights, train(weights)))
-    return trials[-1], stalled
+        trials.append(Trial(fair, weights, train(fair, weights)))
+    return min(reversed(trials), key=lambda trial: overshoot(trial.costs, limits)), stalled
 
 
-def _trainings_needed(last: Trial, limits: Floats) -> int:
-    """More if a protected party is over its limit, or takes extra weight well below it."""
-    if (last.costs > limits).any():
-        return 4 * TRAININGS
-    is_overfed = np.isfinite(limits) & (last.weights > 0) & (last.costs < 0.97 * limits)
-    return 2 * TRAININGS if is_overfed.any() else TRAININGS
+def _is_settled(trials: list[Trial], problem: Problem) -> bool:
+    """Whether nobody is over a limit, or takes weight for protection while well below it."""
+    last = trials[-1]
+    if overshoot(last.costs, problem.limits):
+        return len(trials) == MOST_TRAININGS
+    spare = (last.weights > last.fair) & (last.costs < 0.97 * problem.limits)
+    return len(trials) >= (TRAININGS + 2 if spare.any() else TRAININGS)
+
+
+def _within_budget(first: Floats, fair: Floats, floors: Floats) -> tuple[Floats, Floats]:
+    """The fair weights, lowered alike until the shares add up to 1, and the same with floors."""
+    floors = floors - np.log(max(1.0, first @ np.exp(floors) / MOST_FOR_FLOORS))
+    is_free = np.ones(len(first), bool)
+    while True:  # each round but the last holds a further party at its floor
+        room = 1 - first[~is_free] @ np.exp(floors[~is_free])
+        fair = fair + np.log(room / (first[is_free] @ np.exp(fair[is_free])))
+        if (fair >= floors)[is_free].all():
+            return fair, np.maximum(fair, floors)
+        is_free &= fair >= floors
 
 
 def _stalls(first: Trial, last: Trial) -> Bools:
     """Weights compete, so a rise counts as far as it exceeds the mean of the others' weights."""
-    weights = np.exp(last.weights)
-    rise = last.weights - np.log((weights.sum() - weights) / (len(weights) - 1))
+    weights = np.exp(last.weights - first.weights)
+    rise = np.log(weights) - np.log((weights.sum() - weights) / (len(weights) - 1))
     gain = np.log(first.costs / last.costs)
-    return (last.weights > 0) & (rise > np.log(2)) & (gain < STALLED_SLOPE * rise)
+    return (last.fair > 0) & (rise > np.log(2)) & (gain < STALLED_SLOPE * rise)
 
 
-def excess(trial: Trial, stalled: Bools) -> Floats:
-    """The log of each cost over the median."""
-    return np.log(trial.costs) - float(np.median(np.log(trial.costs[~stalled])))
+def excess(costs: Floats, on_dev: Bools, stalled: Bools) -> Floats:
+    """The log of each cost over the median: of the costs on dev text, if there are any."""
+    compared = on_dev & ~stalled if (on_dev & ~stalled).any() else ~stalled
+    return np.log(costs) - float(np.median(np.log(costs[compared])))
 
 
-def _slopes(before: Trial, after: Trial, old: Floats, stalled: Bools) -> Floats:
+def _slopes(before: Trial, after: Trial, old: Floats) -> Floats:
     """Measured where the weight moved enough to tell, which keeps steep parties from swinging."""
-    step, fall = after.weights - before.weights, excess(before, stalled) - excess(after, stalled)
+    step, fall = after.weights - before.weights, np.log(before.costs / after.costs)
     measured = np.divide(fall, step, out=old.copy(), where=np.abs(step) > 0.2)
-    return np.clip(measured, USUAL_SLOPE, 1.0)
+    return np.clip(measured, LEAST_SLOPE, 1.0)
 
 
-def _next_weights(last: Trial, slopes: Floats, stalled: Bools, limits: Floats) -> Floats:
-    """One Newton step towards the weights' resting point, or further if protection needs it."""
-    step = (excess(last, stalled) - last.weights / PRIORITY) / (slopes + 1 / PRIORITY)
-    wanted, bound = last.weights + step, np.log(most_shares(len(limits)))
-    fair = np.where(stalled, 0, np.clip(wanted - np.median(wanted[~stalled]), -bound, bound))
-    over = np.log(last.costs) - np.log(limits) + PROTECT_MARGIN
-    needed = last.weights + np.minimum(over / slopes * np.where(over > 0, 3, 1), 3.0)
-    return np.maximum(fair, needed)
+def _fair(last: Trial, slopes: Floats, stalled: Bools, problem: Problem) -> Floats:
+    """One Newton step towards even costs.
+
+    The parties with dev text trade shares among themselves. The others can only gain: a small or
+    narrow corpus looks cheaper than its language is, so only a high cost on it is to be believed.
+    """
+    priority = np.where(problem.on_dev, DEV_PRIORITY, CORPUS_PRIORITY)
+    gap = excess(last.costs, problem.on_dev, stalled) - last.weights / priority
+    wanted = last.weights + gap / (np.maximum(slopes, USUAL_SLOPE) + 1 / priority)
+    bound, trading = np.log(most_shares(len(wanted))), problem.on_dev & ~stalled
+    fair = np.where(stalled, 0, np.clip(wanted, 0, bound))
+    if trading.any():
+        traded = np.clip(wanted[trading] - np.median(wanted[trading]), -bound, bound)
+        fair[trading] = traded - np.log(
+            np.average(np.exp(traded), 0, problem.first_shares[trading])
+        )
+    return fair
