@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 from langcodes.data_dicts import MACROLANGUAGES
+from langcodes.tag_parser import LanguageTagError
 
 from evenlex.counting.words import sample
 from evenlex.kernels.arrays import int64s
@@ -136,13 +137,13 @@ def _tag(name: str) -> langcodes.Language:
         return langcodes.Language.get(
             "en" if english([name]) and name.isalpha() else name
         ).prefer_macrolanguage()
-    except langcodes.LanguageTagError:
+    except LanguageTagError:
         return langcodes.Language.make()
 
 
 def _rows_of(tag: langcodes.Language, script: str) -> list[_Row]:
     """A language's rows in a script, then those of its close varieties; the most exact first."""
-    family = MACROLANGUAGES.get(tag.language, tag.language)
+    family = MACROLANGUAGES.get(tag.language or "", tag.language)
     rows = [
         row
         for row in _table()

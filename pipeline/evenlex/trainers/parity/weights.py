@@ -61,9 +61,10 @@ def search(train: Callable[[Floats, Floats], Floats], problem: Problem) -> tuple
         last = trials[-1]
         if len(trials) > 1:
             stalled |= _stalls(trials[0], last)
-            slopes = _slopes(trials[-2], last, slopes)
+            slopes = _slopes(first, trials[-2], last, slopes)
         over = np.log(last.costs) - np.log(limits) + MARGIN * len(trials)
-        floors = last.weights + np.minimum(over / slopes, 1.5)
+        odds = _log_odds(first, last) + np.minimum(over / slopes, 1.5)
+        floors = -np.logaddexp(0, -odds) - np.log(first)
         fair, weights = _within_budget(first, _fair(last, slopes, stalled, problem), floors)
         if np.allclose(weights, last.weights, atol=0.005):
             break
@@ -82,7 +83,7 @@ def _is_settled(trials: list[Trial], problem: Problem) -> bool:
 
 def _within_budget(first: Floats, fair: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """The fair weights, lowered alike until the shares add up to 1, and the same with floors."""
-    floors = floors - np.log(max(1.0, first @ np.exp(floors) / MOST_FOR_FLOORS))
+    floors = floors - np.log(np.maximum(1.0, first @ np.exp(floors) / MOST_FOR_FLOORS))
     is_free = np.ones(len(first), bool)
     while True:  # each round but the last holds a further party at its floor
         room = 1 - first[~is_free] @ np.exp(floors[~is_free])
@@ -106,9 +107,16 @@ def excess(costs: Floats, on_dev: Bools, stalled: Bools) -> Floats:
     return np.log(costs) - float(np.median(np.log(costs[compared])))
 
 
-def _slopes(before: Trial, after: Trial, old: Floats) -> Floats:
+def _log_odds(first: Floats, trial: Trial) -> Floats:
+    """The log of each share over all the others, in which cost falls evenly even near 1."""
+    shares = first * np.exp(trial.weights)
+    return np.log(shares / (1 - shares))
+
+
+def _slopes(first: Floats, before: Trial, after: Trial, old: Floats) -> Floats:
     """Measured where the weight moved enough to tell, which keeps steep parties from swinging."""
-    step, fall = after.weights - before.weights, np.log(before.costs / after.costs)
+    step = _log_odds(first, after) - _log_odds(first, before)
+    fall = np.log(before.costs / after.costs)
     measured = np.divide(fall, step, out=old.copy(), where=np.abs(step) > 0.2)
     return np.clip(measured, LEAST_SLOPE, 1.0)
 
