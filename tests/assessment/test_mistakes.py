@@ -124,8 +124,11 @@ def test_equal_ratios_across_groups(tmp_path):
 
 def test_neither_dev_sets_nor_ratios(run):
     run.use_ratios(None)
-    with pytest.raises(evenlex.UserError, match="ratio"):
-        run.warnings()
+    if run.how == "balanced":
+        assert run.warnings() == []
+    else:
+        with pytest.raises(evenlex.UserError, match="ratio"):
+            run.warnings()
 
 
 @pytest.mark.parametrize("copies", [1, 50])

@@ -119,8 +119,8 @@ def test_a_missing_or_empty_file(tmp_path):
 @pytest.mark.parametrize(
     ("trainer", "dev", "message"),
     [
-        ({}, [], "neither a dev set nor a ratio for de, fr"),
-        ({"ratio": {"de": 1, "fra": 1}}, [], "ratio for fr.*match no language of the corpus: fra"),
+        ({"variant": "base"}, [], "neither a dev set nor a ratio for de, fr"),
+        ({"ratio": {"de": 1, "fra": 1}}, [], "ratio names fra.*Did you mean fr"),
         ({"ratio": {"de": 1}}, ["de", "fr"], "both cover de"),
         ({"groups": {"g": ["de", "frr"]}}, ["de", "fr"], "Did you mean fr"),
         ({"groups": {"de": ["fr"]}}, ["de", "fr"], "has the name of a language"),

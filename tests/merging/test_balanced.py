@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 
-import numpy as np
 import pytest
 from tokenizers import models
 
@@ -120,11 +119,14 @@ def test_protect_holds_a_language_within_its_limit(standard, slack):
     assert spread(model) < spread(standard)
 
 
-def test_protection_that_cannot_be_bettered_gives_standard_bpe(standard):
+def test_protection_that_no_weights_meet_gives_the_closest_and_names_who_is_over(standard):
     model = balanced(protect=dict.fromkeys(CORPUS, 0.0))
-    assert all(np.less_equal(list(costs(model).values()), list(costs(standard).values())))
-    assert "this is standard BPE" in model.warnings[0]
+    harm = {name: cost / costs(standard)[name] - 1 for name, cost in costs(model).items()}
+    assert 0 < max(harm.values()) < 0.02 and model.details["trainings"] <= 9
+    assert model.details["harm"] == pytest.approx(harm, abs=1e-4)
+    assert all((f"{name} (+" in model.warnings[0]) == (harm[name] > 0) for name in CORPUS)
 
 
 def test_one_language_needs_no_search():
-    assert balanced({"big": CORPUS["big"]}).details == {"weights": {"big": 1.0}}
+    details = balanced({"big": CORPUS["big"]}).details
+    assert (details["weights"], details["trainings"]) == ({"big": 1.0}, 1)

@@ -135,7 +135,7 @@ def test_global_merges_belong_to_nobody():
 
 def test_a_group_costs_the_mean_of_its_members():
     corpus, dev = ["abcd", "efgh", "ijklm", "ABC"], ["abcd", "efgh", "ijklm"]
-    model = train(corpus, dev, {"num_merges": 4}, groups={"g": ["l0", "l1", "l3"]})
+    model = train(corpus, dev, {"num_merges": 4}, groups=dict.fromkeys(["l0", "l1", "l3"], "g"))
     assert model.merges.language == ["l2", "g", "l2", "g"]
 
 

@@ -95,7 +95,7 @@ def test_arguments_and_defaults_are_those_of_the_reference(name):
     expected.pop("self", None)
     trainer, arguments = ours(name, show_progress=True), inspect.signature(type(ours(name)))
     if name == "ParityBpe":  # the one that takes them by position
-        assert list(arguments.parameters) == [*expected, "progress_format"]
+        assert list(arguments.parameters)[: len(expected)] == list(expected)
     for key, parameter in expected.items():
         default = None if parameter.default is ... else parameter.default
         assert (getattr(trainer, key) or None) == (default or None), key
@@ -269,7 +269,7 @@ def parity(*corpora, **targets):
         (lambda: parity([["a"], ["b"]], ratio=[1]), "2 corpora but 1 ratios"),
         (lambda: parity([["a"], ["b"]], ratio=[1, 0]), "greater than 0"),
         (lambda: parity({"x": ["ab"], "y": []}, ratio={"x": 1, "y": 1}), "y"),
-        (lambda: parity({"x": ["a"], "y": ["b"]}, {"x": ["a"]}), "no dev set for y"),
+        (lambda: parity({"x": ["a"], "y": ["b"]}, {"x": ["a"]}), "nor a ratio for y"),
         (lambda: parity({"x": ["a"]}, [["a"]]), "both as dicts"),
     ],
 )
