@@ -19,7 +19,7 @@ DOCUMENTS = [f"{i} größer नदी 村子 🙂{' x' * (i % 7)}\n" for i in ra
 NAMES = [
     *("a.parquet", "a.parquet.gz", "a.arrow", "a.arrow.zst", "a.feather"),
     *("a.txt", "a.txt.gz", "a.txt.zst", "a.txt.bz2", "a.jsonl", "a.json.gz", "a.jsonl.zst"),
-    *("a.txt.xz", "a.jsonl.lz4", "a.parquet.xz", "a.csv.zip", "a.tsv.gz"),
+    *("a.txt.xz", "a.jsonl.lz4", "a.parquet.xz", "a.csv.zip", "a.tsv.gz", "a.feather.gz"),
 ]
 
 

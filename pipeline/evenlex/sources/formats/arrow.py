@@ -30,8 +30,8 @@ def _is_mapped(shard: Shard) -> bool:
 
 
 def _has_index(shard: Shard) -> bool:
-    with storage.open_file(shard.file) as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+    with open_stream(replace(shard, limit=len(_MAGIC))) as stream:
+        return bool(stream.read(len(_MAGIC)) == _MAGIC)
 
 
 def _batch_count(shard: Shard) -> int:
@@ -52,7 +52,7 @@ def measure(whole: Shard) -> int:
 
 
 def split(whole: Shard, nbytes: int) -> list[Shard]:
-    if whole.nbytes > nbytes and _has_index(whole):
+    if whole.nbytes > nbytes and not whole.reading.compression and _has_index(whole):
         return even_parts(whole, _batch_count(whole), nbytes)
     is_shared = _is_mapped(whole) and not whole.sample
     return even_parts(whole, whole.file.size, nbytes) if is_shared else [whole]
@@ -74,8 +74,9 @@ def _batches(shard: Shard) -> Batches:
         with pa.memory_map(shard.file.url) as mapped:
             yield from read_from(mapped, shard)
     elif _has_index(shard):
-        with storage.open_file(shard.file) as file:
-            yield from _indexed(file, shard)
+        is_packed = shard.reading.compression
+        with open_stream(shard) if is_packed else storage.open_file(shard.file) as file:
+            yield from _indexed(pa.BufferReader(file.read()) if is_packed else file, shard)
     else:
         with open_stream(shard) as stream:
             row = 0
