@@ -14,10 +14,11 @@ from evenlex import storage
 from servers import fineweb
 from sources.corpora import DOCUMENTS, encoded, plan, read
 
-PLAN = """
+WATCHED = """
 import json, re, sys, threading, time
 from pathlib import Path
-from evenlex.config.source import Source
+from evenlex.check.sampling import read_samples
+from evenlex.config.load import load_config
 from evenlex.sources.plan import Plan
 from evenlex.sources.sampling import by_language
 
@@ -25,13 +26,28 @@ def watch():
     while not time.sleep(0.05):
         threads.append(threading.active_count())
 
+config = load_config({"output": "run", "corpus": json.loads(sys.argv[2])})
 threads, start = [], time.perf_counter()
 threading.Thread(target=watch, daemon=True).start()
-plan = Plan([Source(**json.loads(sys.argv[1]))])
-samples = plan.samples(by_language(plan.shards), None)
+if sys.argv[1] == "check":
+    samples = [sample for sample in read_samples(config).values() if sample.nbytes]
+else:
+    plan = Plan(config.corpus)
+    samples = plan.samples(by_language(plan.shards), None)
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 print(json.dumps([len(samples), time.perf_counter() - start, peak, max(threads)]))
 """
+FINEWEB = {"dataset": "o/fineweb", "subset": "{language}", "max_bytes": "2GB"}
+
+
+@pytest.fixture
+def files(hub):
+    """Of a data set in the shape of FineWeb-2. With `-s`, its tests print the manual's figures."""
+    found = fineweb.files()
+    assert len(found) > 9000 and max(len(getattr(f, "footer", ())) for f in found.values()) >= 2.4e6
+    hub.publish("datasets/o/fineweb", found)
+    hub.delay = 0.05
+    return found
 
 
 def test_neighbouring_row_groups_come_in_one_request(hub):
@@ -103,24 +119,20 @@ def test_tables_of_the_first_release_open_but_its_samples_are_not_reused(hub):
 
 
 @pytest.mark.slow
-def test_a_data_set_in_the_shape_of_fineweb_2(hub):
-    """With `-s`, this prints the figures in docs/sampling.md."""
-    files = fineweb.files()
-    hub.publish("datasets/o/fineweb", files)
-    hub.delay = 0.05
-    source = {"dataset": "o/fineweb", "subset": "{language}", "max_bytes": "2GB"}
-    largest = [fineweb.language(rank) for rank in range(1, 101)]
-    command = [sys.executable, "-c", PLAN, json.dumps(source | {"include": largest})]
+@pytest.mark.parametrize(("step", "requests"), [("plan", 600), ("check", 2500)])
+def test_a_hundred_large_languages_cost_little(step, requests, hub, files):
+    source = FINEWEB | {"include": [fineweb.language(rank) for rank in range(1, 101)]}
+    command = [sys.executable, "-c", WATCHED, step, json.dumps(source)]
     samples, seconds, peak, threads = json.loads(subprocess.check_output(command, timeout=600))
-    print(f"\nPlanned in {seconds:.1f} s, {peak / 1e6:.0f} MB, {threads} threads: {hub.counts}")
-    assert len(files) > 9000 and samples == 100
-    assert max(len(getattr(file, "footer", ())) for file in files.values()) >= 2.4e6
-    assert peak < 10**9 and threads < 50
-    assert hub.counts["api"] < 100 and hub.counts["resolvers"] < 600
+    print(f"\n{step}: {seconds:.1f} s, {peak / 1e6:.0f} MB, {threads} threads, {hub.counts}")
+    assert samples == 100 and peak < 10**9 and threads < 50
+    assert hub.counts["api"] < 100 and hub.counts["resolvers"] < requests
 
-    some = [largest[rank - 1] for rank in (1, 20, 70, 100)]  # in windows, thinned, and whole
-    hub.counts.clear()
-    found = evenlex.count({"output": "run", "corpus": [source | {"include": some}]})["languages"]
+
+@pytest.mark.slow
+def test_a_gigabyte_takes_under_a_hundred_requests(hub, files):
+    some = [fineweb.language(rank) for rank in (1, 20, 70, 100)]  # in windows, thinned, and whole
+    found = evenlex.count({"output": "run", "corpus": [FINEWEB | {"include": some}]})["languages"]
     for name in some:
         size = sum(file.text_bytes for path, file in files.items() if f"{name}/train" in path)
         assert found[name]["bytes"] == (size if size < 2e9 else pytest.approx(2e9, rel=0.1))

@@ -8,6 +8,7 @@ from itertools import chain
 import pytest
 
 import evenlex
+from cluster.corpora import finish, model_files, saved, start
 from evenlex import storage
 from evenlex.config.load import load_config
 from evenlex.config.source import Source
@@ -259,3 +260,22 @@ def test_a_sample_fetches_little_more_than_it_keeps(extension, files, bucket, s3
     before = s3_server.bytes_sent
     assert count({"path": bucket, "max_bytes": "12MB"}) == {"und": about(12e6)}
     assert s3_server.bytes_sent - before < 1.4 * 12e6 * len(data) / size(texts)
+
+
+@pytest.mark.slow
+def test_ray_draws_the_same_samples(tmp_path):
+    for i in range(sampling.MANY_FILES + 1):
+        save(f"d/many/{i}.txt.gz", documents(f"f{i}", 100))
+    save("m.parquet", {"text": documents("m", 6000), "lang": ["a"] * 4000 + ["b"] * 2000})
+    corpus = [{"path": f"{tmp_path}/d/{{language}}", "max_bytes": 100_000}]
+    corpus += [{"path": f"{tmp_path}/m.parquet", "language_column": "lang"}]
+    trainer = {"type": "parity_bpe", "num_merges": 50, "ratio": {"both": 1, "many": 1}}
+    trainer["groups"] = {"both": {"languages": ["a", "b"], "max_bytes": 200_000}}
+    config = {"output": "here", "corpus": corpus, "trainer": trainer, "workers": 1}
+    here = evenlex.train(config)
+    alone = {"RAY_TMPDIR": f"{os.environ['RAY_TMPDIR']}/own"}  # out of sight of other clusters
+    finish(start("train", saved(config, tmp_path), "output=ray", "engine=ray", env=alone))
+    there = evenlex.open_run("ray")
+    assert "ray" in there.manifest["versions"]
+    assert [read["bytes"] for read in there.manifest["languages"].values()] == [about(100_000)] * 3
+    assert there.counts.equals(here.counts) and model_files(there) == model_files(here)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from evenlex.config.run import Config
 from evenlex.counting.words import add_tables, count_documents, word_table
 from evenlex.kernels.arrays import int64s, string_buffers
-from evenlex.sources.files import look_into, whole_files
+from evenlex.sources.files import has_large_footer, look_into, whole_files
 from evenlex.sources.quotas import Quotas, caps_by_source
 from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.sampling import WINDOWS, by_language, estimated, in_windows, named_sizes
@@ -24,6 +24,9 @@ SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
 NARROWEST_WINDOW = 16 << 10
 WINDOWS_AMONG_LANGUAGES = 256  # where a column names them, and each should be met
+WINDOWS_IN_LARGE_FILES = 128  # of a source, since each may cost a footer
+
+Read = list[tuple[str, Batch]]  # each with the URL of its file
 
 
 @dataclass
@@ -73,18 +76,22 @@ def read_samples(config: Config) -> dict[str, Sample]:
     quotas = Quotas.given(config)
     first_caps = caps_by_source(sources, named_sizes(groups), quotas)
 
-    def read(key: Key) -> dict[str, Sample]:
-        source = sources[key[0]]
+    def amount(key: Key) -> int:
         if key[1]:
-            amount = min(share, first_caps[key[0]].of(key[1]) or share)
-        else:
-            amount = max(share, SAMPLE_BYTES // (2 * len(sources)))
-        return _read_group(groups[key], amount, source.seed)
+            return min(share, first_caps[key[0]].of(key[1]) or share)
+        return max(share, SAMPLE_BYTES // (2 * len(sources)))
 
     found: dict[Key, dict[str, Sample]] = {}
-    for index, own in enumerate(files):
-        keys = [key for key in groups if key[0] == index]
-        found.update(zip(keys, look_into(read, keys, own), strict=True))
+    for index, (source, own) in enumerate(zip(sources, files, strict=True)):
+        read: dict[Key, Read] = {key: [] for key in groups if key[0] == index}
+        shards = [
+            shard
+            for key in read
+            for shard in _quick_shards(groups[key], amount(key), source.seed, len(read))
+        ]
+        for shard, batches in zip(shards, look_into(_batches, shards, own), strict=True):
+            read[shard.key] += [(shard.file.url, batch) for batch in batches]
+        found |= {key: _by_language(groups[key], amount(key), some) for key, some in read.items()}
     sizes = {key: {name: s.total_bytes for name, s in some.items()} for key, some in found.items()}
     caps = caps_by_source(sources, sizes, quotas)
     samples: dict[str, Sample] = defaultdict(Sample)
@@ -95,39 +102,32 @@ def read_samples(config: Config) -> dict[str, Sample]:
     return dict(sorted(samples.items()))
 
 
-def _quick_shards(files: list[Shard], amount: int, seed: int) -> list[Shard]:
-    """About `amount` in windows. Where a fair sample would read on, the start stands in."""
+def _quick_shards(files: list[Shard], amount: int, seed: int, languages: int) -> list[Shard]:
+    """About `amount` in windows, of one of a source's `languages`. No file is opened."""
     total = sum(whole.nbytes for whole in files)
     if total <= amount:
         return [replace(f, limit=f.nbytes + amount // len(files)) for f in files]
     most = WINDOWS if files[0].language else WINDOWS_AMONG_LANGUAGES
+    if any(map(has_large_footer, files)):
+        most = min(most, WINDOWS_IN_LARGE_FILES // languages)
     count = max(1, min(most, amount // NARROWEST_WINDOW))
     # As a sample's, they are cut the same wherever the files lie.
     files = [replace(whole, sample="check") for whole in files]
-    sections = in_windows(files, 0, amount / total, count, amount // count, seed)
-    return [
-        replace(part, keep=None, limit=int(part.nbytes * covered(part.keep[None])))
-        if part.keep
-        else replace(part, limit=2 * part.nbytes)
-        for part in chain.from_iterable(look_into(parts, sections, files))
-    ]
+    return in_windows(files, 0, amount / total, count, amount // count, seed)
 
 
-def _read_group(files: list[Shard], amount: int, seed: int) -> dict[str, Sample]:
-    """From the files of one language, or from those whose rows name theirs."""
-    shards, total = _quick_shards(files, amount, seed), sum(whole.nbytes for whole in files)
-    named = files[0].language
+def _by_language(files: list[Shard], amount: int, read: Read) -> dict[str, Sample]:
+    """Of the files of one language, or of those whose rows name theirs."""
+    named, total = files[0].language, sum(whole.nbytes for whole in files)
     found: dict[str, Sample] = defaultdict(Sample)
     if named:
         found[named].files.update(whole.file.url for whole in files)
-    read = look_into(_batches, shards, files)
-    if not any(read):  # no document begins in any window
-        shards = [replace(max(files, key=lambda whole: whole.nbytes), limit=amount)]
-        read = [_batches(shards[0])]
-    for shard, batches in zip(shards, read, strict=True):
-        for batch in batches:
-            found[batch.language].batches.append(batch)
-            found[batch.language].files.add(shard.file.url)
+    if not read:  # no document begins in any window
+        largest = replace(max(files, key=lambda whole: whole.nbytes), limit=amount)
+        read = [(largest.file.url, batch) for batch in _batches(largest)]
+    for url, batch in read:
+        found[batch.language].batches.append(batch)
+        found[batch.language].files.add(url)
     scale = max(1, total / amount)
     for part in found.values():
         part.total_bytes = total if named and total > amount else part.nbytes * scale
@@ -135,9 +135,18 @@ def _read_group(files: list[Shard], amount: int, seed: int) -> dict[str, Sample]
 
 
 def _batches(shard: Shard) -> list[Batch]:
+    """Where a fair sample would read on and keep a share of the rows, the start stands in."""
+    batches = []
+    for part in parts(shard):
+        limit = part.nbytes * (covered(part.keep[None]) if part.keep else 2)
+        batches += _start(replace(part, keep=None, limit=part.limit or int(limit)))
+    return batches
+
+
+def _start(shard: Shard) -> list[Batch]:
     """If the first document is longer than the shard's limit, its beginning stands in."""
     batches = list(read_shard(shard))
-    if shard.limit is None or any(len(batch.documents) for batch in batches):
+    if any(len(batch.documents) for batch in batches):
         return batches
     return [
         batch._replace(documents=pc.utf8_slice_codeunits(batch.documents[:1], 0, shard.limit))

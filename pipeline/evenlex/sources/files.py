@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, pairwise
 from threading import Event
 from typing import TypeVar
 
@@ -19,6 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 USUAL_COMPRESSION = 3
+LARGE_FILE = 10**9
+LARGE_FOOTERS_AT_ONCE = 12
 
 
 def whole_files(source: Source, index: int = 0) -> list[Shard]:
@@ -123,6 +125,15 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
     )
 
 
+def has_large_footer(whole: Shard) -> bool:
+    """Whether it may take megabytes to fetch, and ten times as much to hold."""
+    return whole.reading.format == "parquet" and whole.file.size > LARGE_FILE
+
+
 def look_into(function: Callable[[T], R], items: Sequence[T], files: Sequence[Shard]) -> list[R]:
     """Map a function that opens some of `files`, which lie in one store."""
-    return storage.map_files(files[0].file.url, function, items) if items else []
+    if not items:
+        return []
+    count = LARGE_FOOTERS_AT_ONCE if any(map(has_large_footer, files)) else len(items)
+    runs = [items[a:b] for a, b in pairwise(len(items) * i // count for i in range(count + 1))]
+    return [*chain(*storage.map_files(files[0].file.url, lambda run: [*map(function, run)], runs))]

@@ -10,7 +10,6 @@ The priority is the document's place among `windows` or, where all is read, a dr
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,7 +17,7 @@ import numpy as np
 from evenlex.digests import digest
 from evenlex.kernels.arrays import string_buffers
 from evenlex.progress import Advance
-from evenlex.sources.files import look_into
+from evenlex.sources.files import LARGE_FILE, look_into
 from evenlex.sources.formats import reader
 from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.sections import sections
@@ -33,8 +32,6 @@ MANY_FILES = 64
 SMALL_LANGUAGE = 32 << 20  # in a few files, this is read sooner whole than in windows
 HIGHEST_RATE_IN_WINDOWS = 2 / 3
 FILES_PROBED = 4
-PROBES_AT_ONCE = 12
-LARGE_FILE = 10**9  # one probe of such a file is enough
 MOST_GROWTH = 8  # of the rate, from a round that found next to nothing
 MOST_ROUNDS = 30  # reached only if one row holds a list of documents that exceeds the cap
 
@@ -238,10 +235,8 @@ def estimated(groups: Mapping[Key, list[Shard]]) -> dict[Key, list[Shard]]:
     ratios: dict[object, float] = defaultdict(float)
     for source in sorted({source for source, _ in groups}):  # each may be in another store
         files = [f for key, group in groups.items() if key[0] == source for f in _probed(group)]
-        # The footer of a large file takes tens of megabytes once parsed, so few are held at once.
-        lanes = [files[lane::PROBES_AT_ONCE] for lane in range(PROBES_AT_ONCE)]
-        sizes = look_into(lambda lane: [reader(f).measure(f) for f in lane], lanes, files)
-        for whole, size in zip(chain(*lanes), chain(*sizes), strict=True):
+        sizes = look_into(lambda whole: reader(whole).measure(whole), files, files)
+        for whole, size in zip(files, sizes, strict=True):
             kind = whole.key, whole.reading
             ratios[kind] = max(ratios[kind], size / max(whole.file.size, 1))
     return {
@@ -251,7 +246,7 @@ def estimated(groups: Mapping[Key, list[Shard]]) -> dict[Key, list[Shard]]:
 
 
 def _probed(files: list[Shard]) -> list[Shard]:
-    """Of each kind, the files found at evenly spaced bytes."""
+    """Of each kind, the files found at evenly spaced bytes. Of large ones, one is enough."""
     chosen = []
     for reading in dict.fromkeys(whole.reading for whole in files):
         like = [whole for whole in files if whole.reading == reading]
