@@ -190,9 +190,7 @@ def test_a_quota_is_shared_evenly_and_small_languages_pass_on_the_rest(either_wa
     for name, rows in counts.items():
         save(f"d/{name}.txt.gz", documents(name, rows))
     save("m.parquet", {"text": documents("m", 9000), "lang": ["a_Latn"] * 4500 + ["d_Latn"] * 4500})
-    groups = {
-        "latin": {"languages": ["a_Latn", "b_Latn", "d_Latn", "tiny_Latn"], "max_bytes": 650_000}
-    }
+    groups = {"latin": {"languages": ["*_Latn"], "max_bytes": 650_000}}
     groups["other"] = {"languages": ["c"], "max_bytes": size(documents("c", 3000))}
     corpus = ["d/{language}.txt.gz", {"path": "m.parquet", "language_column": "lang"}]
     trainer = {"type": "parity_bpe", "groups": groups, "ratio": {"*": 1}}

@@ -60,9 +60,3 @@ class Config(Section):
             most = self.trainer.groups[name].max_bytes
             return (name, most) if most else None
         return None
-
-    @property
-    def quotas(self) -> list[tuple[list[str], int]]:
-        """Sets of languages, each with the most bytes that may be read of it."""
-        groups = self.trainer.groups.values() if isinstance(self.trainer, ParityBpeConfig) else ()
-        return [(group.languages, group.max_bytes) for group in groups if group.max_bytes]

@@ -22,8 +22,7 @@ class Quotas(NamedTuple):
         groups = getattr(config.trainer, "groups", {})
         if not any(group.max_bytes for group in groups.values()):
             return cls()
-        of = {n: (k, g.max_bytes) for k, g in groups.items() if g.max_bytes for n in g.languages}
-        return cls(of.get, {name: group.model_dump() for name, group in groups.items()})
+        return cls(config.quota_of, {name: group.model_dump() for name, group in groups.items()})
 
 
 def caps_by_source(sources: Sequence[Source], sizes: Sizes, quotas: Quotas) -> list[Caps]:
