@@ -8,7 +8,6 @@ corpus:
     subset: "{language}"
     split: train
     # To read all of it instead:  exclude: ["*_removed", "und_*"]
-    # Every language then needs dev text or a ratio.
     include: [arb_Arab, ben_Beng, cmn_Hani, deu_Latn, fra_Latn, hin_Deva, ind_Latn, jpn_Jpan,
               kor_Hang, rus_Cyrl, spa_Latn, swh_Latn, tam_Taml, tha_Thai, tur_Latn, vie_Latn]
     aliases: {cmn_Hani: cmn_Hans}  # as FLORES+ calls it
@@ -19,14 +18,13 @@ corpus:
     max_bytes: 2GB
 
 tokenizer:
-  preset: o200k
   normalizer: {type: NFC}
 
 trainer:
   type: parity_bpe
   vocab_size: 128000
-  special_tokens: ["<s>", "</s>"]
+  eos_token: </s>
   memory: 16GB
-  dev: hf://datasets/openlanguagedata/flores_plus/dev/{language}.jsonl
+  dev: hf://datasets/openlanguagedata/flores_plus/dev/{language}.jsonl  # optional
 
 evaluate: hf://datasets/openlanguagedata/flores_plus/devtest/{language}.jsonl

@@ -6,13 +6,11 @@ corpus:
   - path: pipeline/evenlex/starter/sample/corpus/{language}.txt
 
 tokenizer:
-  preset: o200k
   normalizer: {type: NFC}
 
 trainer:
   type: parity_bpe
   vocab_size: 1024
-  special_tokens: ["<s>", "</s>"]
-  dev: pipeline/evenlex/starter/sample/dev/{language}.txt
+  eos_token: </s>
 
 evaluate: pipeline/evenlex/starter/sample/test/{language}.txt

@@ -9,14 +9,10 @@ corpus:
     text_column: text
 
 tokenizer:
-  preset: o200k
   normalizer: {type: NFC}
 
 trainer:
   type: parity_bpe
   vocab_size: 128000
-  special_tokens: ["<s>", "</s>"]
+  eos_token: </s>
   memory: 32GB  # the driver's budget; larger tables are thinned without bias
-  dev: s3://my-bucket/parallel/dev/{language}.txt
-
-evaluate: s3://my-bucket/parallel/test/{language}.txt

@@ -94,9 +94,9 @@ def test_fineweb2_with_flores(hub):
 
 
 @pytest.mark.slow
-def test_wikipedia_with_ratios(hub):
-    path, config = example("wikipedia-ratios.yaml")
-    subsets = [f"20231101.{x}" for x in (*config["trainer"]["ratio"], "no", "zh-min-nan")]
+def test_wikipedia(hub):
+    path, config = example("wikipedia.yaml")
+    subsets = [f"20231101.{x}" for x in (*config["corpus"][0]["include"], "no", "zh-min-nan")]
     files = {"README.md": card({x: {"train": f"{x}/train-*"} for x in subsets})}
     for i, x in enumerate(subsets):
         files[f"{x}/train-00000-of-00001.parquet"] = encoded("a.parquet", stand_in("corpus", i))
@@ -104,7 +104,7 @@ def test_wikipedia_with_ratios(hub):
 
     run = evenlex.train(path, SMALL)
     assert run.tokenizer.get_vocab_size() == 600
-    assert sorted(run.manifest["languages"]) == sorted(config["trainer"]["ratio"])
+    assert sorted(run.manifest["languages"]) == sorted(config["corpus"][0]["include"])
 
 
 @pytest.mark.slow
@@ -113,8 +113,6 @@ def test_s3_parquet(bucket):
     Path("config.yaml").write_text(text.replace("s3://my-bucket", bucket))
     for x in ("eng_Latn", "hin_Deva"):
         save(f"{bucket}/corpus/{x}/part-0.parquet", sample("corpus", x))
-        for part in ("dev", "test"):
-            save(f"{bucket}/parallel/{part}/{x}.txt", [f"{line}\n" for line in sample(part, x)])
 
     evenlex.train("config.yaml", SMALL)
     run = evenlex.open_run(f"{bucket}/tokenizers/v1")

@@ -16,11 +16,11 @@ tokenizer:
   normalizer: {type: NFC}
 
 trainer:
-  type: parity_bpe  # or bpe, wordpiece, wordlevel, unigram, which take no dev
+  type: parity_bpe  # or bpe, wordpiece, wordlevel, unigram
   vocab_size: 1024  # the sample is tiny; a real corpus fills 64000 or more
-  special_tokens: ["<s>", "</s>"]
-  # The same sentences in every language. Training evens out what they cost in tokens.
-  dev: sample/dev/{language}.txt
+  eos_token: </s>
+  # With the same sentences in every language, training evens out costs further.
+  # dev: sample/dev/{language}.txt
 
-# Held-out parallel text, for metrics.json and report.html.
+# Optional: held-out parallel text, for metrics.json and report.html.
 evaluate: sample/test/{language}.txt
