@@ -249,7 +249,9 @@ def test_a_plan_opens_few_of_many_large_files(extension, opened):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("extension", "files"), [("txt", 8), ("parquet", 8), ("jsonl.zst", 400)])
+@pytest.mark.parametrize(
+    ("extension", "files"), [("txt", 8), ("parquet", 8), ("txt.zst", 400), ("jsonl.zst", 400)]
+)
 def test_a_sample_fetches_little_more_than_it_keeps(extension, files, bucket, s3_server):
     texts = [f"{os.urandom(400).hex()}\n" for _ in range(80_000 // files)]
     data = encoded(f"a.{extension}", texts, 50)
@@ -257,7 +259,9 @@ def test_a_sample_fetches_little_more_than_it_keeps(extension, files, bucket, s3
         save(f"{bucket}/{i}.{extension}", data)
     before = s3_server.bytes_sent
     assert count({"path": bucket, "max_bytes": "12MB"}) == {"und": about(12e6)}
-    assert s3_server.bytes_sent - before < 1.4 * 12e6 * len(data) / size(texts)
+    # A look at a JSON file's layout takes its first block, which is all of these small files.
+    times = 2 if "json" in extension else 1
+    assert s3_server.bytes_sent - before < times * 1.4 * 12e6 * len(data) / size(texts)
 
 
 @pytest.mark.slow

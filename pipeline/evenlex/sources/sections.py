@@ -34,12 +34,13 @@ def parts(shard: Shard) -> list[Shard]:
         return [shard]
     index, count, file_bytes, nbytes, ranges = shard.section
     whole = replace(shard, nbytes=file_bytes, section=None)
-    if ranges:
-        found = _windows(whole, ranges, nbytes)
-    else:
-        found = [whole] if whole.reading.is_stream else reader(whole).split(whole, nbytes)
+    found = _windows(whole, ranges, nbytes) if ranges else _split(whole, nbytes)
     mine = found[len(found) * index // count : len(found) * (index + 1) // count]
     return [replace(part, phase=phase(shard.phase, part.start)) for part in mine]
+
+
+def _split(whole: Shard, nbytes: int) -> list[Shard]:
+    return [whole] if whole.reading.is_stream else reader(whole).split(whole, nbytes)
 
 
 def _windows(whole: Shard, ranges: Ranges, width: int) -> list[Shard]:
@@ -51,6 +52,6 @@ def _windows(whole: Shard, ranges: Ranges, width: int) -> list[Shard]:
             for start, stop in zip(edges[::2], edges[1::2], strict=True)
             if start < stop
         ]
-    around = reader(whole).split(whole, max(width, whole.nbytes // MOST_PARTS, 1))
+    around = _split(whole, max(width, whole.nbytes // MOST_PARTS, 1))
     touched = overlaps(ranges, [part.nbytes for part in around])
     return [replace(around[index], keep={None: own}) for index, own in touched.items()]
