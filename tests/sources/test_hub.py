@@ -119,13 +119,15 @@ def test_tables_of_the_first_release_open_but_its_samples_are_not_reused(hub):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("step", "requests"), [("plan", 600), ("check", 2500)])
-def test_a_hundred_large_languages_cost_little(step, requests, hub, files):
+@pytest.mark.parametrize(
+    ("step", "requests", "memory"), [("plan", 600, 1e9), ("check", 2000, 1.5e9)]
+)
+def test_a_hundred_large_languages_cost_little(step, requests, memory, hub, files):
     source = FINEWEB | {"include": [fineweb.language(rank) for rank in range(1, 101)]}
     command = [sys.executable, "-c", WATCHED, step, json.dumps(source)]
     samples, seconds, peak, threads = json.loads(subprocess.check_output(command, timeout=600))
     print(f"\n{step}: {seconds:.1f} s, {peak / 1e6:.0f} MB, {threads} threads, {hub.counts}")
-    assert samples == 100 and peak < 10**9 and threads < 50
+    assert samples == 100 and peak < memory and threads < 50
     assert hub.counts["api"] < 100 and hub.counts["resolvers"] < requests
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from evenlex.config.run import Config
 from evenlex.counting.words import add_tables, count_documents, word_table
 from evenlex.kernels.arrays import int64s, string_buffers
-from evenlex.sources.files import has_large_footer, look_into, whole_files
+from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.quotas import Quotas, caps_by_source
 from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.sampling import WINDOWS, by_language, estimated, in_windows, named_sizes
@@ -24,7 +24,7 @@ SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
 NARROWEST_WINDOW = 16 << 10
 WINDOWS_AMONG_LANGUAGES = 256  # where a column names them, and each should be met
-WINDOWS_IN_LARGE_FILES = 128  # of a source, since each may cost a footer
+WINDOWS_IN_PARQUET = 256  # of a source, since each may cost a footer and a whole page
 
 Read = list[tuple[str, Batch]]  # each with the URL of its file
 
@@ -108,8 +108,8 @@ def _quick_shards(files: list[Shard], amount: int, seed: int, languages: int) ->
     if total <= amount:
         return [replace(f, limit=f.nbytes + amount // len(files)) for f in files]
     most = WINDOWS if files[0].language else WINDOWS_AMONG_LANGUAGES
-    if any(map(has_large_footer, files)):
-        most = min(most, WINDOWS_IN_LARGE_FILES // languages)
+    if files[0].reading.format == "parquet":
+        most = min(most, WINDOWS_IN_PARQUET // languages)
     count = max(1, min(most, amount // NARROWEST_WINDOW))
     # As a sample's, they are cut the same wherever the files lie.
     files = [replace(whole, sample="check") for whole in files]

@@ -125,7 +125,7 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
     )
 
 
-def has_large_footer(whole: Shard) -> bool:
+def _has_large_footer(whole: Shard) -> bool:
     """Whether it may take megabytes to fetch, and ten times as much to hold."""
     return whole.reading.format == "parquet" and whole.file.size > LARGE_FILE
 
@@ -134,6 +134,6 @@ def look_into(function: Callable[[T], R], items: Sequence[T], files: Sequence[Sh
     """Map a function that opens some of `files`, which lie in one store."""
     if not items:
         return []
-    count = LARGE_FOOTERS_AT_ONCE if any(map(has_large_footer, files)) else len(items)
+    count = LARGE_FOOTERS_AT_ONCE if any(map(_has_large_footer, files)) else len(items)
     runs = [items[a:b] for a, b in pairwise(len(items) * i // count for i in range(count + 1))]
     return [*chain(*storage.map_files(files[0].file.url, lambda run: [*map(function, run)], runs))]
