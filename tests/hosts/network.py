@@ -126,6 +126,8 @@ class Network:
         self.connect(host)
         host.run("ip", "address", "add", f"{host.address}/24", "dev", "eth0")
         host.run("ip", "link", "set", "eth0", "up")
+        [route] = host.run("ip", "route").splitlines()
+        assert route.startswith(f"{SUBNET}.0/24"), f"{name} has a route out: {route}"
         return host
 
     def connect(self, host):

@@ -55,25 +55,25 @@ def hosts(local, tmp_path):
         yield hosts
 
 
-def submitted(hosts, meanwhile=lambda: None):
-    """The `submit` command, once two workers each have a task."""
+def submitted(hosts, workers, meanwhile=lambda: None):
+    """The `submit` command, once so many workers each have a task."""
     job = hosts.submit(config(BUCKET, ".", engine="auto", workers=None))
 
-    def both_are_busy():
+    def all_are_busy():
         assert job.poll() is None, job.communicate()
         meanwhile()
         time.sleep(0.2)
-        return len(hosts.busy_workers()) == 2
+        return len(hosts.busy_workers()) == workers
 
-    wait_until(both_are_busy, 2 * STARTUP_SECONDS)
+    wait_until(all_are_busy, 2 * STARTUP_SECONDS)
     return job
 
 
-def with_two_workers(hosts):
+def with_workers(hosts, workers):
     hosts.start_head()
-    hosts.add_worker("first")
-    hosts.add_worker("second")
-    return submitted(hosts)
+    for number in range(workers):
+        hosts.add_worker(f"worker{number}")
+    return submitted(hosts, workers)
 
 
 def assert_same_as_local(hosts, local):
@@ -83,27 +83,29 @@ def assert_same_as_local(hosts, local):
 
 
 def test_two_workers(hosts, local):
-    job = with_two_workers(hosts)
+    job = with_workers(hosts, 2)
     hosts.open_store()
     assert "Trying it again" not in finish(job)[1]
     assert_same_as_local(hosts, local)
 
 
-def test_a_worker_is_cut_off_for_a_minute(hosts, local):
-    job = with_two_workers(hosts)
-    lost = hosts.workers[1]
+def test_one_worker_is_cut_off_for_a_minute_and_another_for_good(hosts, local):
+    """`finish` waits less than the seven minutes that Ray by itself takes to give up a task."""
+    job = with_workers(hosts, 3)
+    _, returning, lost = hosts.workers
+    hosts.network.cut_off(returning)
     hosts.network.cut_off(lost)
     hosts.open_store()
     time.sleep(60)
-    hosts.network.connect(lost)
-    finish(job)
-    wait_until(lambda: not hosts.busy_workers())  # what it still writes must do no harm
+    hosts.network.connect(returning)
+    assert "Trying it again" in finish(job)[1]
+    wait_until(lambda: returning not in hosts.busy_workers())  # what it writes must do no harm
     assert_same_as_local(hosts, local)
 
 
 def test_the_autoscaler_grows_a_cluster_from_no_workers(hosts, local):
     hosts.start_head(autoscaling=True)
-    job = submitted(hosts, meanwhile=hosts.add_ordered_workers)
+    job = submitted(hosts, 2, meanwhile=hosts.add_ordered_workers)
     hosts.open_store()
     assert "no CPUs yet" in finish(job)[1]
     assert_same_as_local(hosts, local)

@@ -20,23 +20,28 @@ LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # if 0, on Linux too
 UV_RUN = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"  # unless 0, `uv run` makes Ray upload the current folder
 # Ray reads these variables into constants when imported, which the caller may have done already.
 CONSTANTS = {LOOPBACK_ONLY: "ENABLE_RAY_CLUSTER", UV_RUN: UV_RUN}
+# A task on a node that falls silent fails only once a ping to its worker does, by default after
+# seven minutes, long after Ray has declared the node dead. Workers allow one ping a minute.
+PINGS = {
+    "RAY_grpc_client_keepalive_time_ms": "60000",
+    "RAY_grpc_client_keepalive_timeout_ms": "30000",
+}
 
 
 @contextmanager
 def connection(options: dict[str, Any]) -> Iterator[Any]:
     """The `ray` module, after `ray.init(**options)`. Variables that the user has set prevail."""
-    switches = [UV_RUN]
-    if options["address"] == "local":
-        switches += [LOOPBACK_ONLY, "RAY_USAGE_STATS_ENABLED"]
+    private = {LOOPBACK_ONLY: "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    variables = {UV_RUN: "0", **(private if options["address"] == "local" else PINGS)}
     with ExitStack() as undo:
         undo.callback(setattr, sys, "excepthook", sys.excepthook)
         import ray
         from ray._private import ray_constants
 
         _restore_later(undo)
-        for name in switches:
+        for name, value in variables.items():
             undo.enter_context(restoring_variable(name))
-            os.environ.setdefault(name, "0")
+            os.environ.setdefault(name, value)
             if name in CONSTANTS and os.environ[name] == "0":
                 constant = CONSTANTS[name]
                 undo.callback(setattr, ray_constants, constant, getattr(ray_constants, constant))
