@@ -75,7 +75,7 @@ def _read(name: str) -> tuple[Tokenizer, dict[str, Any]]:
 
 def _portable(settings: dict[str, Any], tokenizer: Tokenizer) -> dict[str, Any]:
     tokens = special_tokens(settings, tokenizer)
-    kept = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    kept: dict[str, Any] = {"tokenizer_class": "PreTrainedTokenizerFast"}
     for key, value in settings.items():
         names_tokens = key in TOKEN_LISTS or (
             key.endswith("_token") and not isinstance(value, bool)
