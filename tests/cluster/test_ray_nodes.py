@@ -144,8 +144,10 @@ def test_a_node_that_cannot_install_the_environment(head, add_node):
     import ray
 
     add_node(1, GB, PIP_NO_INDEX="1")
+    # Only the worker installs: these nodes share a folder, in which the head would get in its way.
+    environment = {"pip": ["absent-package"], "config": {"eager_install": False}}
     with (
-        ray.init(head.address, runtime_env={"pip": ["absent-package"]}),
+        ray.init(head.address, runtime_env=environment),
         pytest.raises(UserError, match=r"absent-package.*package index") as refusal,
     ):
         results(RayEngine(None, "memory://counts"), [Echo(1)])
