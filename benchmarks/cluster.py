@@ -13,10 +13,10 @@ from collections import Counter
 from pathlib import Path
 
 from evenlex import progress
+from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from evenlex.counting import budget, engines, machine, tasks
-from evenlex.counting.corpus import Corpus
-from evenlex.trainers.configured import text_rules
+from evenlex.counts import budget, engines, machine, tasks
+from evenlex.counts.corpus import Corpus
 
 
 def corpus_of(folder, output, **settings):

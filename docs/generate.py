@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from evenlex.config.run import Config
+from evenlex.config import Config
 
 INTRODUCTION = """\
 # Config reference

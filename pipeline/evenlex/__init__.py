@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evenlex.errors import UserError
-from evenlex.interpreter import library_call
+from evenlex.process import library_call
 
 if TYPE_CHECKING:
     from evenlex.outputs import Run, open_run

@@ -4,13 +4,28 @@ An entry is one file, named by all that determines its content, and appears whol
 index, so any number of processes and machines may write at once.
 """
 
+import functools
 import hashlib
 import os
+import pickle
+import sys
+import threading
 import uuid
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import tokenizers
+
+from evenlex.digests import checksum
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+_lock = threading.Lock()
 
 
 def cache_folder(name: str) -> Path:
@@ -47,3 +62,30 @@ def sources_digest(salt: str, files: Iterable[Path]) -> str:
     for file in sorted(files):
         digest.update(file.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
+    """Keep a function's results between runs, by the `repr` of its argument."""
+
+    @functools.wraps(derive)
+    def lookup(key: Key) -> Value:
+        name = checksum(f"{derive.__name__} {key!r}".encode())[:32]
+        path = cache_folder(f"text-{_sources_digest()}") / name
+        with _lock:  # threads that start together derive it once
+            if entry := read_entry(path):
+                found: Value = pickle.loads(entry)
+                return found
+            value = derive(key)
+            write_entry(path, pickle.dumps(value))
+            return value
+
+    return lookup
+
+
+@functools.cache
+def _sources_digest() -> str:
+    here = Path(__file__).parent / "text"
+    files = [*here.glob("*.py"), *here.parent.glob("kernels/text/*.py")]
+    return sources_digest(
+        f"{tokenizers.__version__} {np.__version__} {sys.version_info[:2]}", files
+    )

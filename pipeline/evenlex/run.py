@@ -8,26 +8,26 @@ from dataclasses import replace
 from typing import Any
 
 from evenlex import progress, storage
+from evenlex.algorithms.base import progress_style, text_rules, train_model
+from evenlex.algorithms.bpe.options import Expendable, Tables
+from evenlex.config import Config
 from evenlex.config.load import ConfigLike, load_config
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.run import Config
 from evenlex.config.trainer import MergeConfig
-from evenlex.counting.budget import check_budget
-from evenlex.counting.corpus import Corpus
-from evenlex.counting.machine import explaining_memory_errors, release_memory
-from evenlex.counting.parallel import Lines, parallel_text
-from evenlex.counting.tables import check_location
-from evenlex.counting.words import count_documents
+from evenlex.counts.budget import check_budget
+from evenlex.counts.corpus import Corpus
+from evenlex.counts.parallel import Lines, parallel_text
+from evenlex.counts.store import check_location
+from evenlex.counts.tables import count_documents
 from evenlex.errors import UserError, listing
-from evenlex.interpreter import library_call
-from evenlex.outputs.finished import MERGES, METRICS, REPORT, Run
+from evenlex.model.files import tokenizer_files
+from evenlex.outputs import MERGES, METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, check_permissions, publish
+from evenlex.process import library_call
+from evenlex.runtime.machine import explaining_memory_errors, release_memory
+from evenlex.text import TextRules
 from evenlex.text.pretrained import TOKENIZER
-from evenlex.text.rules import TextRules
-from evenlex.trainers.configured import progress_style, text_rules, train_model
-from evenlex.trainers.options import Expendable, Tables
-from evenlex.trainers.serialize import tokenizer_files
 
 
 @explaining_memory_errors()
@@ -80,7 +80,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         warnings = _warn(_preflight(dev, test))
     with corpus, ThreadPoolExecutor(1) as meanwhile:
         if corpus.is_on_ray and isinstance(config.trainer, MergeConfig):
-            from evenlex.trainers.bpe import rehearse
+            from evenlex.algorithms.bpe.standard import rehearse
 
             meanwhile.submit(rehearse, rules.byte_level)  # the driver is idle, and often new
         with _timed(seconds, "count"):
@@ -118,7 +118,7 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
 
 
 def _check_counts(corpus: Corpus) -> None:
-    check_location(corpus.location, [corpus.folder(feed) for feed in corpus.feeds])
+    check_location(corpus.location, [corpus.folder(group) for group in corpus.groups])
 
 
 def _warn(warnings: Iterable[str]) -> list[str]:

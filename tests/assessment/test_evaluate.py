@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, reference_tokenizer, write
 from evenlex.cli import application
-from evenlex.encoding.encoder import Encoder
+from evenlex.encoding import Encoder
+from evenlex.evaluate import tally
 from evenlex.evaluate.compare import compare
-from evenlex.evaluate.measure import tally
 from evenlex.evaluate.metrics import gini
 from evenlex.sources.languages import english
 

@@ -11,15 +11,15 @@ from tokenizers import Tokenizer
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
-from evenlex.encoding.encoder import Encoder
-from evenlex.evaluate.measure import tally_texts
+from evenlex.encoding import Encoder
+from evenlex.evaluate import tally_texts
 from evenlex.evaluate.metrics import Usage, gini
-from evenlex.export.cut import cut
+from evenlex.model import Merges, Model
+from evenlex.model.cut import cut
 from evenlex.report import cost_chart, vocabulary
 from evenlex.report.charts import round_ticks
 from evenlex.report.growth import MergeTree, growth
 from evenlex.report.sentences import pieces
-from evenlex.trainers.model import Merges, Model
 
 SECTIONS = {"cost", "growth", "shares", "rare", "sentences", "figures"}
 

@@ -8,8 +8,7 @@ from typer.testing import CliRunner
 import evenlex
 from assessment.invented import project
 from evenlex.cli import application
-from evenlex.sweep import sweep
-from evenlex.sweep.recipes import recipes
+from evenlex.sweep import recipes, sweep
 
 CONFIG = {
     "output": "out",

@@ -4,7 +4,7 @@ import pytest
 
 import evenlex
 from cluster.corpora import model_files, settings, write_corpus
-from evenlex.counting import corpus, words
+from evenlex.counts import corpus, words
 from evenlex.sources.plan import Plan
 from servers.hub import hub  # noqa: F401
 from servers.s3 import bucket, s3_server  # noqa: F401
@@ -45,7 +45,7 @@ def cramped(monkeypatch):
 
 @pytest.fixture
 def shards_read(monkeypatch):
-    from evenlex.counting import tasks
+    from evenlex.counts import tasks
 
     read, original = [], tasks.read_shard
     monkeypatch.setattr(tasks, "read_shard", lambda shard: read.append(shard) or original(shard))

@@ -14,9 +14,9 @@ from tokenizers.pre_tokenizers import Whitespace
 
 import evenlex
 from evenlex import storage
+from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from evenlex.counting.corpus import Corpus
-from evenlex.trainers.configured import text_rules
+from evenlex.counts.corpus import Corpus
 
 LETTERS = {"ell": "αβγδεζηθικλμνξοπ", "eng": "etaoinshrdlucmfw", "rus": "оеаинтсрвлкмдпуя"}
 MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet")

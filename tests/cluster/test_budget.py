@@ -11,9 +11,9 @@ import pytest
 import evenlex
 from cluster.corpora import saved, settings, write_corpus
 from evenlex import UserError
-from evenlex.counting.tasks import CountTask
-from evenlex.counting.words import word_table
-from evenlex.encoding.encoder import Encoder
+from evenlex.counts.tables import word_table
+from evenlex.counts.tasks import CountTask
+from evenlex.encoding import Encoder
 from evenlex.evaluate import measure
 
 MEASURED = """
@@ -88,7 +88,7 @@ def test_the_report_encodes_huge_words_in_parts_of_whole_characters(tmp_path, mo
 
 
 def test_a_memory_error_names_the_setting(tmp_path, expected, monkeypatch):
-    greedy = "from evenlex.counting.tasks import CountTask as T; T.run = lambda *_: bytes(2**60)"
+    greedy = "from evenlex.counts.tasks import CountTask as T; T.run = lambda *_: bytes(2**60)"
     done = run(settings(tmp_path), tmp_path, script=greedy + MEASURED)
     assert done.returncode == 2 and "set `trainer.memory`" in done.stderr
     monkeypatch.setattr(CountTask, "run", lambda *_: np.empty(2**58))

@@ -18,11 +18,12 @@ from cluster.corpora import (
 )
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counting import pieces, reduce, tasks, words
-from evenlex.counting.pieces import Piece
-from evenlex.counting.words import count_documents
-from evenlex.kernels.columns import string_column
-from evenlex.text.rules import TextRules
+from evenlex.counts import reduce, tasks, words
+from evenlex.counts.store import Piece
+from evenlex.counts.tables import count_documents
+from evenlex.kernels.arrays import string_column
+from evenlex.report.sentences import pieces
+from evenlex.text import TextRules
 
 
 @pytest.mark.parametrize(("workers", "size"), [(1, 10**6), (2, 10**6), (3, 2000), (7, 500)])
@@ -166,8 +167,8 @@ def test_overlapping_receipts_count_no_shard_twice(tmp_path, expected, monkeypat
 
     for workers in (2, 7):  # two runs that knew nothing of each other
         with monkeypatch.context() as patch, pytest.raises(UserError):
-            patch.setattr("evenlex.counting.corpus.reduce_tables", stop)
-            patch.setattr("evenlex.counting.corpus.file_names", lambda _: set())
+            patch.setattr("evenlex.counts.corpus.reduce_tables", stop)
+            patch.setattr("evenlex.counts.corpus.file_names", lambda _: set())
             evenlex.count(settings(tmp_path, workers=workers))
     assert len(list(tmp_path.glob("run/counts/eng-*/*.receipt"))) > 8
     assert loaded_counts(settings(tmp_path)) == expected

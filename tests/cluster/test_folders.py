@@ -17,7 +17,7 @@ import evenlex.run
 from cluster.corpora import finish, saved, sentences, settings, start
 from evenlex import UserError, storage
 from evenlex.cli import application
-from evenlex.export.writing import export
+from evenlex.export import export
 from evenlex.storage import local
 from evenlex.sweep import sweep
 

@@ -9,8 +9,8 @@ import pytest
 import evenlex
 from cluster.corpora import run_counts, settings
 from evenlex import UserError
-from evenlex.counting.records import FORMAT
-from evenlex.outputs.summary import summarize
+from evenlex.counts.store import FORMAT
+from evenlex.outputs.manifest import summarize
 
 STORED = Path(__file__).with_name("format-1")
 

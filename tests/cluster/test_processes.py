@@ -14,11 +14,10 @@ import evenlex
 from cluster.corpora import assert_same, loaded_counts, settings, write_corpus
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counting import engines, tasks
-from evenlex.counting.bundles import Bundle
-from evenlex.counting.engines import Effort, threads_enough
-from evenlex.counting.processes import WorkerProcess
-from evenlex.text.rules import TextRules
+from evenlex.counts import engines, tasks
+from evenlex.counts.tasks import Bundle
+from evenlex.runtime.local import Effort, WorkerProcess, threads_enough
+from evenlex.text import TextRules
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def sent(monkeypatch):
 
 def workers_alive():
     children = psutil.Process().children()
-    return [child for child in children if "evenlex.counting.processes" in child.cmdline()]
+    return [child for child in children if "evenlex.runtime.local" in child.cmdline()]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,7 @@ def test_a_process_does_not_outlive_a_killed_driver():
     script = """
 import os
 import pickle
-from evenlex.counting.processes import WorkerProcess
+from evenlex.runtime.local import WorkerProcess
 print(WorkerProcess()._process.pid, flush=True)
 os.kill(os.getpid(), 9)
 """

@@ -27,8 +27,8 @@ from cluster.corpora import (
     write_corpus,
 )
 from evenlex.config.load import load_config
+from evenlex.submit import JobServer
 from evenlex.submit.bundle import pack
-from evenlex.submit.server import JobServer
 from servers.hub import Hub, card
 from servers.s3 import SECRET, free_port
 

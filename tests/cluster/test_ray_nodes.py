@@ -12,9 +12,9 @@ import pytest
 from cluster.corpora import assert_same, finish, saved, settings, start, wait_until
 from cluster.echo import Echo, Reserved
 from evenlex import UserError
-from evenlex.counting import ray_engine
-from evenlex.counting.machine import INTERPRETER_BYTES
-from evenlex.counting.ray_engine import RayEngine
+from evenlex.counts import ray_engine
+from evenlex.runtime.machine import INTERPRETER_BYTES
+from evenlex.runtime.ray_engine import RayEngine
 
 pytestmark = pytest.mark.slow
 GB = 10**9

@@ -16,7 +16,7 @@ from s3fs import S3FileSystem
 import evenlex
 from cluster.corpora import assert_same, model_files, settings
 from evenlex import UserError, storage
-from evenlex.counting.tables import Table, commit
+from evenlex.counts.store import Table, commit
 
 PAGE = Path(__file__).parents[2] / "docs/storage.md"
 OTHER = ["trainer.vocab_size=200"]

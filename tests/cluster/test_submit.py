@@ -11,9 +11,9 @@ import evenlex
 from cluster.corpora import finish, saved, settings, start
 from evenlex import UserError
 from evenlex.config.load import load_config
-from evenlex.counting.ray_engine import _execute
+from evenlex.runtime.ray_engine import _execute
 from evenlex.submit import bundle
-from evenlex.submit.requirements import requirements
+from evenlex.submit.bundle import requirements
 from servers.s3 import free_port
 
 

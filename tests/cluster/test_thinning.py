@@ -9,9 +9,9 @@ import evenlex
 from cluster.corpora import as_counter, load, settings, write_corpus
 from evenlex import UserError
 from evenlex.config.load import load_config
-from evenlex.counting import budget, machine
-from evenlex.counting.load import LoadTask, sample
-from evenlex.counting.words import hashes, word_table
+from evenlex.counts import budget, machine
+from evenlex.counts.load import LoadTask
+from evenlex.counts.tables import hashes, sample, word_table
 
 ROOM = 400_000
 

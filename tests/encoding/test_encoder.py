@@ -9,11 +9,9 @@ import pyarrow as pa
 import pytest
 from tokenizers import AddedToken
 
-from evenlex.encoding import rows
+from evenlex.encoding import Encoder, rows
 from evenlex.encoding.decoder import Decoder
-from evenlex.encoding.encoder import Encoder
-from evenlex.kernels.arrays import strings
-from evenlex.kernels.columns import offsets_of
+from evenlex.kernels.arrays import offsets_of, strings
 from trained import KINDS, sample, trained
 
 ODD = ["", " ", "<s>", "a<s>b  <mask> [UNK]", "☃☃ x☃ 😀\r\n", "e\u0301 ▁▁ 1234", "a" * 3000, ""]

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenlex.encoding.bpe import apply_merges, merge_in_place, merge_table
-from evenlex.kernels.columns import offsets_of
+from evenlex.encoding.models import apply_merges, merge_in_place, merge_table
+from evenlex.kernels.arrays import offsets_of
 
 
 def slow_merge(word, merges):

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models
 
-from evenlex.encoding.library import saved_model
 from evenlex.encoding.models import WordModel, code_points
 from evenlex.errors import UserError
-from evenlex.kernels.columns import offsets_of
+from evenlex.kernels.arrays import offsets_of
+from evenlex.model import saved_model
 
 LETTERS = "aaabb#é語😀"
 BYTES = [f"<0x{byte:02X}>" for byte in sorted(set(f"{LETTERS}</w>".encode()))]

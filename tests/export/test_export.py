@@ -20,8 +20,8 @@ from typer.testing import CliRunner
 import evenlex
 from evenlex import UserError
 from evenlex.cli import application
-from evenlex.export.cut import cut
-from evenlex.export.writing import export
+from evenlex.export import export
+from evenlex.model.cut import cut
 from trained import sample, trained
 
 TEXTS = sample("test")

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 from tokenizers import models
 
-from evenlex.trainers.bpe import train_bpe
-from evenlex.trainers.options import MergeOptions, ParityOptions
-from evenlex.trainers.parity import train_parity
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
+from evenlex.algorithms.bpe.parity import train_parity
+from evenlex.algorithms.bpe.standard import train_bpe
 from merging.twins import count_pairs, pairs, spelled, table
 
 OPTIONS = MergeOptions(vocab_size=1200)

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from tokenizers import pre_tokenizers, trainers
 
 from evenlex import UserError
-from evenlex.kernels.merge import loop
+from evenlex.algorithms.bpe import engine
+from evenlex.algorithms.bpe import pairs as pair_index
+from evenlex.algorithms.bpe.options import Expendable, MergeOptions
+from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, rehearse, train_bpe
+from evenlex.kernels.bpe import loop
 from evenlex.text.bytelevel import ALPHABET
-from evenlex.trainers.bpe import MANY_LANGUAGES, rehearse, train_bpe
-from evenlex.trainers.merging import engine
-from evenlex.trainers.merging import pairs as pair_index
-from evenlex.trainers.options import Expendable, MergeOptions
 from merging.twins import (
     documents,
     pairs,

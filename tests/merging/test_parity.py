@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from tokenizers import trainers
 
 from evenlex import UserError
-from evenlex.trainers.options import MergeOptions, ParityOptions
-from evenlex.trainers.parity import train_parity
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
+from evenlex.algorithms.bpe.parity import train_parity
 from merging.twins import (
     documents,
     pairs,

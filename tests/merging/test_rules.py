@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import evenlex
 from assessment.invented import lines, write
-from evenlex.outputs.summary import summarize
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
+from evenlex.algorithms.bpe.parity import train_parity
+from evenlex.algorithms.bpe.standard import train_bpe
+from evenlex.outputs.manifest import summarize
 from evenlex.text.bytelevel import ALPHABET, printable, to_bytes
-from evenlex.trainers.bpe import train_bpe
-from evenlex.trainers.options import MergeOptions, ParityOptions
-from evenlex.trainers.parity import train_parity
 from merging.twins import apply_merge, count_pairs, pairs, spelled, table, tables
 
 CONTINUATION = bytes(range(0x80, 0xC0))
@@ -118,8 +118,10 @@ def test_every_parity_variant_keeps_the_rules(one, other, variant):
     words = [entry for own in (one, other) for entry in own.items()]
     for token in model.tokens[256:]:
         raw = to_bytes(token)
-        places = re.compile(b"(?=%s)" % re.escape(raw))
-        assert has_support(token, sum(len(places.findall(w.encode())) * n for w, n in words))
+        pair_positions = re.compile(b"(?=%s)" % re.escape(raw))
+        assert has_support(
+            token, sum(len(pair_positions.findall(w.encode())) * n for w, n in words)
+        )
         assert is_whole(raw) or not raw[1:].strip(CONTINUATION)
 
 
@@ -161,7 +163,7 @@ def test_a_rare_string_is_in_no_token(tmp_path, trainer, weight):
 
 
 def test_thinning_raises_no_support(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.counting.load._thresholds", lambda *_: {"hin": 14})
+    monkeypatch.setattr("evenlex.counts.load._thresholds", lambda *_: {"hin": 14})
     run = with_secrets(tmp_path, type="parity_bpe", memory="1GB")
     assert run.manifest["thinning"] == {"hin": 14} and quoted(run) == []
     free = with_secrets(tmp_path / "free", type="parity_bpe", memory="1GB", require_support=False)

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenlex.trainers.bpe import train_bpe
-from evenlex.trainers.merging import crew
-from evenlex.trainers.options import MergeOptions, ParityOptions
-from evenlex.trainers.parity import train_parity
+from evenlex.algorithms.bpe import crew
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
+from evenlex.algorithms.bpe.parity import train_parity
+from evenlex.algorithms.bpe.standard import train_bpe
 from merging.twins import tables
 
 

@@ -58,9 +58,9 @@ def config(output, **changes):
 
 def local_calls():
     import evenlex
-    from evenlex.counting import words
+    from evenlex.counts import words
     from evenlex.evaluate.compare import compare
-    from evenlex.export.writing import export
+    from evenlex.export import export
     from evenlex.sweep import sweep
     from evenlex.trainers import BpeTrainer
 
@@ -88,7 +88,7 @@ def ray_calls():
     import ray
 
     import evenlex
-    from evenlex.counting.corpus import Corpus
+    from evenlex.counts.corpus import Corpus
 
     def interrupted(corpus, load=Corpus.load):
         [raylet] = [child for child in psutil.Process().children() if child.name() == "raylet"]

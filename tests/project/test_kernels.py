@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import evenlex
-from evenlex.kernels.words import count_characters
+from evenlex.kernels.strings import count_characters
 
 SCRIPT = """
 import numpy as np
-from evenlex.kernels.merge.ledgers import ENTRY, rehash
+from evenlex.kernels.bpe.pair_counts import ENTRY, rehash
 rehash(np.zeros(1, ENTRY), np.zeros(2, ENTRY))
 if rehash.stats.cache_misses:
     print("counting" if "NRT_incref" in rehash.inspect_llvm(*rehash.signatures) else "lean")
@@ -48,7 +48,7 @@ def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
 COUNT = """
 import os, sys
 import numpy as np
-from evenlex.kernels.words import count_characters
+from evenlex.kernels.strings import count_characters
 
 def replace(*paths, replace=os.replace):
     print("writing", flush=True)

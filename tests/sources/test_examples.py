@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import evenlex
-from evenlex.cli.init import STARTER, init
+from evenlex.cli.runs import STARTER, init
 from evenlex.errors import UserError
 from servers.hub import card
 from sources.corpora import encoded, save

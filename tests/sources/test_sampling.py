@@ -220,10 +220,10 @@ def test_a_stopped_sample_resumes_and_a_stored_one_opens_no_file(opened, monkeyp
     source = {"path": "d", "max_bytes": 100_000}
     expected = count(source, output="undisturbed")
     with monkeypatch.context() as stopping:
-        stopping.setattr("evenlex.counting.corpus.reduce_tables", lambda *_: 1 / 0)
+        stopping.setattr("evenlex.counts.corpus.reduce_tables", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             count(source)
-    monkeypatch.setattr("evenlex.counting.tasks.read_shard", None)
+    monkeypatch.setattr("evenlex.counts.tasks.read_shard", None)
     assert count(source) == expected == {"und": about(100_000)}
     opened.clear()
     assert count(source) == expected and not opened

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from evenlex.cache import stored
 from evenlex.errors import UserError
 from evenlex.kernels.text import table as kernels
-from evenlex.text import stored, table
+from evenlex.text import table
 from evenlex.text.counter import WordCounter, index_words
 from evenlex.text.pieces import Pieces
 from text.twin import hostile_documents, make_rules, our_counts, our_words

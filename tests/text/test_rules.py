@@ -8,10 +8,10 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre
 
 from evenlex.config.tokenizer import Preset, TokenizerConfig
 from evenlex.errors import UserError
+from evenlex.text import TextRules
 from evenlex.text.bytelevel import ALPHABET, to_bytes
 from evenlex.text.components import KINDS, load
 from evenlex.text.presets import PRESETS
-from evenlex.text.rules import TextRules
 from servers.hub import hub  # noqa: F401
 from text.twin import hostile_documents, make_rules, our_words, reference_words, sequence, split
 

@@ -6,10 +6,9 @@ import pytest
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from evenlex.errors import UserError
-from evenlex.text import pieces
+from evenlex.text import TextRules, pieces
 from evenlex.text.counter import is_fast
 from evenlex.text.presets import PRESETS
-from evenlex.text.rules import TextRules
 from text import fuzz
 from text.twin import (
     assert_same_words,

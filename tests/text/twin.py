@@ -6,10 +6,10 @@ import pyarrow as pa
 from tokenizers import Tokenizer, models
 
 from evenlex.config.tokenizer import TokenizerConfig
+from evenlex.text import TextRules
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import load
 from evenlex.text.counter import WordCounter, index_words
-from evenlex.text.rules import TextRules
 
 HOSTILE = [
     *"aabsStTdDmMfikKAZ019'''     \n\n\r\t.,/!-_<>|[]",

@@ -4,11 +4,11 @@ import random
 
 from tokenizers import Tokenizer
 
+from evenlex.algorithms.base import text_rules, train_model
 from evenlex.config.load import load_config
-from evenlex.counting.words import count_documents
-from evenlex.kernels.columns import string_column
-from evenlex.trainers.configured import text_rules, train_model
-from evenlex.trainers.serialize import tokenizer_files
+from evenlex.counts.tables import count_documents
+from evenlex.kernels.arrays import string_column
+from evenlex.model.files import tokenizer_files
 
 SCRIPTS = ("etaoinshrdlucÉéñT", "аеиноcтрЖй", "कमलनािीे्र", "的一是不了人我")
 AWKWARD = ["", " ", "  two  spaces\t\n", "<0x41> ## a##b </w>", "naïve 😀 ሰላም", "it's 12345\r\n"]

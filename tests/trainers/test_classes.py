@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import pytest
+from evenlex.trainers.classes import feed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import (
@@ -19,7 +20,6 @@ from tokenizers import (
 from tokenizers import trainers as reference
 
 from evenlex import UserError, trainers
-from evenlex.trainers.classes import feed
 from trainers.corpora import SCRIPTS, lines, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")

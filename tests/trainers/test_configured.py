@@ -7,8 +7,8 @@ import pytest
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex import UserError
+from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from evenlex.trainers.configured import text_rules
 from trainers.corpora import AWKWARD, SCRIPTS, configured, lines, trained, trained_files, vocabulary
 
 TYPES = ["bpe", "wordpiece", "wordlevel", "unigram"]

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import evenlex
-from evenlex.export.writing import export
+from evenlex.export import export
 from trainers.corpora import lines, trained
 from trainers.transformers_defaults import STORED, defaults
 

@@ -11,7 +11,8 @@ import evenlex
 from assessment.invented import lines, write
 from evenlex import UserError
 from evenlex.cli import application
-from evenlex.trainers import BpeTrainer, ParityBpeTrainer
+from evenlex.trainers import BpeTrainer
+from evenlex.trainers.parity import ParityBpeTrainer
 
 SAMPLE = files("evenlex") / "starter" / "sample"
 CODE = ["def add(a, b):", "    return {'sum': a[0] + b[0]}"] * 40

@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from evenlex.trainers.unigram import words as word_layout
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 from tokenizers import trainers as reference
 
 from evenlex import UserError
+from evenlex.algorithms.unigram.estimate import digamma
+from evenlex.algorithms.unigram.lattice import Lattice
+from evenlex.algorithms.unigram.seeds import find_seeds
 from evenlex.kernels.unigram.lattice import LONGEST_WORD
 from evenlex.trainers import UnigramTrainer, unigram
-from evenlex.trainers.classes.feed import ready_counts
-from evenlex.trainers.unigram import words as word_layout
-from evenlex.trainers.unigram.estimate import digamma
-from evenlex.trainers.unigram.lattice import Lattice
-from evenlex.trainers.unigram.seeds import find_seeds
+from evenlex.trainers.inputs import ready_counts
 from trainers.corpora import AWKWARD, lines, trained, trained_files, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")

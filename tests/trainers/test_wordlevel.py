@@ -3,8 +3,8 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenlex.trainers.classes.feed import ready_counts
-from evenlex.trainers.wordlevel import train_wordlevel
+from evenlex.algorithms.wordlevel import train_wordlevel
+from evenlex.trainers.inputs import ready_counts
 
 WORDS = st.text("abé", min_size=1, max_size=4)
 LANGUAGE = st.dictionaries(WORDS, st.integers(1, 6) | st.integers(1, 2**40), max_size=60)

@@ -38,7 +38,7 @@ def test_the_file_gives_the_same_ids_in_tokenizers(train, tmp_path, monkeypatch)
     assert bpe.vocab_size() == tokenizer.get_vocab_size() == 900
     assert ids == [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     assert bpe.decode(ids) == tokenizer.decode_batch(ids)
-    monkeypatch.setattr("evenlex.yttm.words._MOST_REMEMBERED", 50)
+    monkeypatch.setattr("evenlex.yttm.model._MOST_REMEMBERED", 50)
     assert [bpe.encode(text) for text in texts] == ids
     copy = pickle.loads(pickle.dumps(bpe))
     assert copy.encode(texts) == [copy.encode(text) for text in texts] == ids
@@ -89,7 +89,7 @@ def test_bad_training_is_refused(train, tmp_path, text, options, message):
 
 @pytest.mark.parametrize("short", [0, 500])
 def test_methods_answer_as_youtokentome_does(tiny, monkeypatch, short):
-    monkeypatch.setattr("evenlex.yttm.api.SHORT_INPUT", short)
+    monkeypatch.setattr("evenlex.yttm.SHORT_INPUT", short)
     bpe = BPE(tiny)
     assert bpe.encode("ab c") == [14, 1, 6]
     assert bpe.encode(("ab", "")) == [[14], []]

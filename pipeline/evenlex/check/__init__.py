@@ -8,14 +8,14 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
+from evenlex.algorithms.bpe.options import Tables
 from evenlex.check import contents, labels
 from evenlex.check.profiles import Profile
+from evenlex.config import Config
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.run import Config
 from evenlex.errors import listing
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
-from evenlex.text.rules import TextRules
-from evenlex.trainers.options import Tables
+from evenlex.text import TextRules
 
 MOST_OF_A_KIND = 5
 

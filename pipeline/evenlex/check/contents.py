@@ -1,20 +1,25 @@
-"""Text that is in the right language and still misleads a trainer. Findings are by language."""
+"""Text that is in the right language and still misleads a trainer. Findings are by language.
+
+Those that need whole documents are for `check` alone, since `train` has only counts.
+"""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from evenlex.algorithms.bpe.options import Tables
 from evenlex.check.labels import Profiles
 from evenlex.check.profiles import Profile
+from evenlex.check.sampling import LanguageSample
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.counting.words import hashes
-from evenlex.kernels.arrays import int64s
+from evenlex.counts.tables import hashes
+from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.progress import amount
-from evenlex.trainers.options import Tables
 
 TINY_BYTES = 12_000  # of distinct words: some 150 lines of news
 TINY_SHARE = 0.25  # of the largest language's
@@ -22,6 +27,10 @@ OVERLAP_MOST_WORDS = 20_000_000  # a much larger corpus may hold every dev word 
 LEAST_RESPELLED = 0.004  # of the letters; German has 0.015 that can be decomposed
 
 _EXTENSION = re.compile(r"\.\0?(?:txt|parquet|jsonl?|arrow|[ct]sv)\b", re.IGNORECASE)
+
+
+MOST_REPEATED = 0.5
+SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
 
 
 def file_names(corpus: Profiles) -> dict[str, str]:
@@ -147,3 +156,48 @@ def equal_ratios(corpus: Profiles, dev: Profiles, trainer: ParityBpeConfig) -> l
         f"{widths[narrow]:.1f}. Equal compression then leaves {wide} far more tokens a sentence. "
         "Give `trainer.dev`, or ratios in proportion to the bytes of one text in each language."
     ]
+
+
+def repeated(documents: pa.ChunkedArray) -> float:
+    """The share of the bytes that are in copies of a document."""
+    total = pc.sum(pc.binary_length(documents)).as_py()
+    return 1 - pc.sum(pc.binary_length(documents.unique())).as_py() / total if total else 0.0
+
+
+def duplicated(shares: Mapping[str, float]) -> dict[str, str]:
+    return {
+        name: f"{share:.0%} of the sample of {name} is copies of other documents. "
+        "What is repeated gets tokens of its own. Remove the duplicates."
+        for name, share in shares.items()
+        if share > MOST_REPEATED
+    }
+
+
+def leaked(
+    samples: Mapping[str, LanguageSample], texts: Mapping[str, pa.Array], what: str
+) -> dict[str, str]:
+    found = {}
+    for name in [name for name in texts if name in samples]:
+        lines = pc.list_flatten(pc.split_pattern(samples[name].documents, "\n"))
+        lines, wanted = pc.ascii_trim_whitespace(lines), pc.ascii_trim_whitespace(texts[name])
+        copies = pc.filter(lines, pc.is_in(lines, wanted)).unique()
+        count = np.count_nonzero(np.diff(string_buffers(copies)[1]) >= SHORTEST_COPY)
+        if count > 1:
+            found[name] = (
+                f"{count:,} of the {len(wanted):,} lines in the {what} of {name} are also in the "
+                "sample of its corpus, so it will look cheaper than it is. Remove them there."
+            )
+    return found
+
+
+def records(samples: Mapping[str, LanguageSample]) -> dict[str, str]:
+    """JSON lines under a name that implies plain text."""
+    found = {}
+    for name, sample in samples.items():
+        matches = pc.match_substring_regex(sample.documents[:100], r'^\{"[^\n]*\}\n$')
+        if pc.all(matches).as_py():
+            found[name] = (
+                f"The corpus of {name} is JSON lines read as plain text, keys and escapes "
+                "included. Give the source `format: jsonl`."
+            )
+    return found

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evenlex.config.run import Config
-from evenlex.counting.words import add_tables, count_documents, word_table
+from evenlex.config import Config
+from evenlex.counts.tables import add_tables, count_documents, word_table
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.quotas import Quotas, caps_by_source
@@ -18,7 +18,7 @@ from evenlex.sources.sampling import WINDOWS, by_language, estimated, in_windows
 from evenlex.sources.sections import parts
 from evenlex.sources.shard import Key, Shard
 from evenlex.sources.windows import covered
-from evenlex.text.rules import TextRules
+from evenlex.text import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
@@ -30,14 +30,14 @@ Read = list[tuple[str, Batch]]  # each with the URL of its file
 
 
 @dataclass
-class Sample:
+class LanguageSample:
     """Of one language."""
 
     files: set[str] = field(default_factory=set)
     total_bytes: float = 0  # an estimate for the whole corpus
     batches: list[Batch] = field(default_factory=list)
 
-    def add(self, other: "Sample") -> None:
+    def add(self, other: "LanguageSample") -> None:
         self.files |= other.files
         self.total_bytes += other.total_bytes
         self.batches += other.batches
@@ -67,7 +67,7 @@ class Sample:
         return int(len(table) * growth), int(lengths.sum() * growth)
 
 
-def read_samples(config: Config) -> dict[str, Sample]:
+def read_samples(config: Config) -> dict[str, LanguageSample]:
     """By language, in order. Of languages that a column names, the rarest may be missed."""
     sources = config.corpus
     files = [whole_files(source, index) for index, source in enumerate(sources)]
@@ -81,7 +81,7 @@ def read_samples(config: Config) -> dict[str, Sample]:
             return min(share, first_caps[key[0]].of(key[1]) or share)
         return max(share, SAMPLE_BYTES // (2 * len(sources)))
 
-    found: dict[Key, dict[str, Sample]] = {}
+    found: dict[Key, dict[str, LanguageSample]] = {}
     for index, (source, own) in enumerate(zip(sources, files, strict=True)):
         read: dict[Key, Read] = {key: [] for key in groups if key[0] == index}
         shards = [
@@ -94,7 +94,7 @@ def read_samples(config: Config) -> dict[str, Sample]:
         found |= {key: _by_language(groups[key], amount(key), some) for key, some in read.items()}
     sizes = {key: {name: s.total_bytes for name, s in some.items()} for key, some in found.items()}
     caps = caps_by_source(sources, sizes, quotas)
-    samples: dict[str, Sample] = defaultdict(Sample)
+    samples: dict[str, LanguageSample] = defaultdict(LanguageSample)
     for (index, _), some in found.items():
         for language, part in some.items():
             part.total_bytes = min(part.total_bytes, caps[index].of(language) or part.total_bytes)
@@ -116,10 +116,10 @@ def _quick_shards(files: list[Shard], amount: int, seed: int, languages: int) ->
     return in_windows(files, 0, amount / total, count, amount // count, seed)
 
 
-def _by_language(files: list[Shard], amount: int, read: Read) -> dict[str, Sample]:
+def _by_language(files: list[Shard], amount: int, read: Read) -> dict[str, LanguageSample]:
     """Of the files of one language, or of those whose rows name theirs."""
     named, total = files[0].language, sum(whole.nbytes for whole in files)
-    found: dict[str, Sample] = defaultdict(Sample)
+    found: dict[str, LanguageSample] = defaultdict(LanguageSample)
     if named:
         found[named].files.update(whole.file.url for whole in files)
     if not read:  # no document begins in any window

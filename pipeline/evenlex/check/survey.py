@@ -3,39 +3,82 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from evenlex import storage
-from evenlex.check import condensed, documents, preflight, review
-from evenlex.check.estimate import Estimate, estimate
+from evenlex.algorithms.base import text_rules
+from evenlex.algorithms.bpe.groups import LanguageGroups
+from evenlex.algorithms.bpe.options import MergeOptions, Tables
+from evenlex.algorithms.bpe.parity import parity_options
+from evenlex.algorithms.bpe.ratios import Ratio, group_ratios
+from evenlex.check import condensed, contents, preflight, review
 from evenlex.check.profiles import Profile
-from evenlex.check.sampling import Sample, read_samples
+from evenlex.check.sampling import LanguageSample, read_samples
+from evenlex.config import Config, TrainerConfig
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.run import Config, TrainerConfig
 from evenlex.config.source import Source
-from evenlex.counting import machine
-from evenlex.counting.budget import check_budget
-from evenlex.counting.engines import in_threads
-from evenlex.counting.parallel import parallel_text
-from evenlex.counting.words import count_documents
+from evenlex.counts.budget import check_budget, training_bytes
+from evenlex.counts.parallel import parallel_text
+from evenlex.counts.tables import count_documents
 from evenlex.errors import UserError, listing
 from evenlex.evaluate.table import aligned
-from evenlex.kernels.arrays import int64s
-from evenlex.kernels.columns import string_column
+from evenlex.kernels.arrays import int64s, string_column
 from evenlex.progress import amount
+from evenlex.runtime.local import in_threads
+from evenlex.runtime.machine import cores, free_memory
 from evenlex.sources.files import whole_files
 from evenlex.sources.languages import Languages
+from evenlex.text import TextRules
 from evenlex.text.counter import is_fast
-from evenlex.text.rules import TextRules
-from evenlex.trainers.configured import text_rules
-from evenlex.trainers.options import MergeOptions, Tables
-from evenlex.trainers.parity import parity_options
-from evenlex.trainers.parity.parties import Parties
-from evenlex.trainers.parity.ratios import Ratio, party_ratios
+
+# Training time for each megabyte of distinct words, as measured on two cores.
+SECONDS_PER_MEGABYTE = {"wordlevel": 0.01, "unigram": 0.25, "base": 0.1, "balanced": 0.4}
+USUAL_SECONDS_PER_MEGABYTE = 0.06
+
+
+class RunEstimate(NamedTuple):
+    text_bytes: float
+    cores: int
+    counting_seconds: float
+    training_seconds: float
+    training_bytes: int
+
+    def __str__(self) -> str:
+        return (
+            f"Roughly: {amount(self.text_bytes)} of text, {_duration(self.counting_seconds)} to "
+            f"count on {self.cores} cores like these, then {_duration(self.training_seconds)} and "
+            f"{amount(self.training_bytes)} of memory to train."
+        )
+
+
+def estimate(
+    config: Config,
+    samples: Mapping[str, LanguageSample],
+    tables: Mapping[str, pa.Table],
+    sample_seconds: float,
+) -> RunEstimate:
+    """`sample_seconds` is the processor time that reading and counting the samples took."""
+    trainer, cores = config.trainer, config.workers or cores()
+    sizes = [sample.vocabulary(tables[name]) for name, sample in samples.items()]
+    words, nbytes = map(sum, zip(*sizes, strict=True))
+    exact = training_bytes(trainer, words, nbytes, nbytes)
+    memory = min(exact, trainer.memory or exact)
+    method = getattr(trainer, "variant", trainer.type).replace("window", "base")
+    rate = SECONDS_PER_MEGABYTE.get(method, USUAL_SECONDS_PER_MEGABYTE)
+    total = sum(sample.total_bytes for sample in samples.values())
+    counting = sample_seconds * total / sum(sample.nbytes for sample in samples.values()) / cores
+    return RunEstimate(total, cores, counting, rate * nbytes / 1e6 * memory / exact, memory)
+
+
+def _duration(seconds: float) -> str:
+    for length, unit in ((3600, "h"), (60, "min")):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
 
 
 class Language(NamedTuple):
@@ -52,7 +95,7 @@ class Language(NamedTuple):
 class Survey:
     languages: dict[str, Language]
     unused_dev: list[str]  # languages that have a dev set and no corpus
-    estimate: Estimate
+    estimate: RunEstimate
     warnings: list[str]
 
     def __str__(self) -> str:
@@ -87,7 +130,7 @@ def survey(config: Config) -> Survey:
     dev_tables = {name: count_documents(rules, [lines], 1) for name, lines in dev.items()}
     test_tables = {name: count_documents(rules, [test[name]], 1) for name in test.keys() - dev}
     parallel, parallel_tables = test | dev, test_tables | dev_tables
-    repeated = {name: documents.repeated(sample.documents) for name, sample in samples.items()}
+    repeated = {name: contents.repeated(sample.documents) for name, sample in samples.items()}
     ratios = _ratios(trainer, rules, tables, dev_tables)
     languages = {
         name: Language(
@@ -106,10 +149,10 @@ def survey(config: Config) -> Survey:
     warnings = [
         *preflight(dev, test),
         *review(config, rules, tables, dev_tables, partial),
-        *condensed(documents.duplicated(repeated)),
-        *condensed(documents.leaked(samples, dev, "dev set")),
-        *condensed(documents.leaked(samples, test, "evaluation text")),
-        *condensed(documents.records(samples)),
+        *condensed(contents.duplicated(repeated)),
+        *condensed(contents.leaked(samples, dev, "dev set")),
+        *condensed(contents.leaked(samples, test, "evaluation text")),
+        *condensed(contents.records(samples)),
         *_setting_warnings(config, rules, list(samples), needs),
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
@@ -122,14 +165,14 @@ def _ratios(
     """By language, the ratio that `balanced` would use."""
     if not isinstance(trainer, ParityBpeConfig) or trainer.variant != "balanced":
         return {}
-    parties = Parties(corpus, dev, parity_options(trainer, corpus))
+    groups = LanguageGroups(corpus, dev, parity_options(trainer, corpus))
     options = MergeOptions(byte_level=rules.byte_level, maps_bytes=rules.maps_bytes)
-    ratios = party_ratios(parties, options)
+    ratios = group_ratios(groups, options)
     return {name: ratios[trainer.group_of(name) or name] for name in corpus}
 
 
 def _setting_warnings(
-    config: Config, rules: TextRules, languages: list[str], needs: Estimate
+    config: Config, rules: TextRules, languages: list[str], needs: RunEstimate
 ) -> Iterator[str]:
     for source in config.corpus:
         if source.language_column and (unmet := Languages.of(source).unmatched(languages)):
@@ -142,19 +185,21 @@ def _setting_warnings(
             "These text rules have no fast path, so counting goes through `tokenizers` and takes "
             "many times longer. Every preset has one."
         )
-    if not config.trainer.memory and needs.training_bytes > machine.free_memory():
+    if not config.trainer.memory and needs.training_bytes > free_memory():
         yield (
             f"Exact training may need {amount(needs.training_bytes)} of memory, and this "
-            f"machine has {amount(machine.free_memory())} free. Set `trainer.memory`."
+            f"machine has {amount(free_memory())} free. Set `trainer.memory`."
         )
 
 
-def _counted_samples(config: Config, rules: TextRules) -> tuple[dict[str, Sample], Tables, float]:
+def _counted_samples(
+    config: Config, rules: TextRules
+) -> tuple[dict[str, LanguageSample], Tables, float]:
     """The samples, their word tables, and the processor time they took."""
     count_documents(rules, [string_column(["a"])], 1)  # loading the kernels is no part of that time
     start = time.process_time()
     samples = read_samples(config)
-    counted = dict(in_threads(lambda name: samples[name].count(rules), samples, machine.cores()))
+    counted = dict(in_threads(lambda name: samples[name].count(rules), samples, cores()))
     tables = {name: counted[name] for name in samples}
     empty = [name for name, table in tables.items() if not len(table)]
     if empty or not tables:

@@ -7,9 +7,9 @@ from pkgutil import iter_modules
 import typer
 
 from evenlex.cli.arguments import Command
-from evenlex.counting.machine import explaining_memory_errors
 from evenlex.errors import UserError
-from evenlex.interpreter import own_process
+from evenlex.process import own_process
+from evenlex.runtime.machine import explaining_memory_errors
 
 
 def application() -> typer.Typer:

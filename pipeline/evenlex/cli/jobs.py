@@ -8,7 +8,7 @@ from evenlex import progress
 from evenlex.cli.arguments import ConfigFile, Overrides, Overwrite
 
 if TYPE_CHECKING:
-    from evenlex.submit.server import JobServer
+    from evenlex.submit import JobServer
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 
@@ -24,7 +24,7 @@ Job = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` pr
 
 
 def _server(address: str) -> "JobServer":
-    from evenlex.submit.server import JobServer
+    from evenlex.submit import JobServer
 
     return JobServer(address)
 
@@ -52,8 +52,7 @@ def submit(
     from evenlex.config.load import load_config
 
     loaded = load_config(config, overrides or ())
-    from evenlex.submit.bundle import pack
-    from evenlex.submit.requirements import requirements
+    from evenlex.submit.bundle import pack, requirements
 
     bundle = pack(loaded, shared_disk)
     server = _server(address)

@@ -58,9 +58,9 @@ def encode(
 ) -> None:
     """Encode the lines of standard input."""
     from evenlex.yttm import commands
-    from evenlex.yttm.model import Model, threads
+    from evenlex.yttm.model import LoadedModel, threads
 
-    workers, loaded = threads(n_threads), Model(model)
+    workers, loaded = threads(n_threads), LoadedModel(model)
     options = loaded.options(output_type == "subword", bos, eos, reverse, dropout_prob)
     with _as_a_filter():
         commands.encode(loaded, options, workers, stream)
@@ -81,10 +81,10 @@ def decode(
     except ValueError:
         raise UserError(f"--ignore_ids is {listed!r}. Give ids with commas, like 2,3.") from None
     from evenlex.yttm import commands
-    from evenlex.yttm.model import Model, threads
+    from evenlex.yttm.model import LoadedModel, threads
 
     with _as_a_filter():
-        commands.decode(Model(model), ignored, threads(n_threads), stream)
+        commands.decode(LoadedModel(model), ignored, threads(n_threads), stream)
 
 
 def vocab(
@@ -93,9 +93,9 @@ def vocab(
 ) -> None:
     """List a tokenizer's ids and tokens."""
     from evenlex.yttm import commands
-    from evenlex.yttm.model import Model
+    from evenlex.yttm.model import LoadedModel
 
-    commands.vocab(Model(model), verbose)
+    commands.vocab(LoadedModel(model), verbose)
 
 
 COMMANDS = [bpe, encode, decode, vocab]

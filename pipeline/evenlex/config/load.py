@@ -12,10 +12,16 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evenlex import storage
+from evenlex.config import Config
 from evenlex.config.base import type_of
-from evenlex.config.run import Config
-from evenlex.errors import UserError, did_you_mean, listing
-from evenlex.invisible import ZERO_WIDTH, character_name, is_invisible
+from evenlex.errors import (
+    ZERO_WIDTH,
+    UserError,
+    character_name,
+    did_you_mean,
+    is_invisible,
+    listing,
+)
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 S = TypeVar("S", bound=BaseModel)

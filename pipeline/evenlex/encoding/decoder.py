@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from evenlex.encoding.library import tokens_by_id
 from evenlex.encoding.rows import Rows, RowTable, concatenate, row_of
-from evenlex.kernels.arrays import Int32s, Int64s, strings
-from evenlex.kernels.columns import byte_rows
+from evenlex.kernels.arrays import Int32s, Int64s, byte_rows, strings
+from evenlex.model import tokens_by_id
 from evenlex.text.bytelevel import to_bytes
 from evenlex.text.components import describe, members
 

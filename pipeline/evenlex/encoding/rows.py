@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from evenlex.kernels.arrays import Bools, Int32s, Int64s
-from evenlex.kernels.columns import offsets_of
+from evenlex.kernels.arrays import Bools, Int32s, Int64s, offsets_of
 from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
 
 T = TypeVar("T")

@@ -12,14 +12,14 @@ from tokenizers import Tokenizer
 from evenlex import progress, storage
 from evenlex.config.load import validated
 from evenlex.config.source import Source
-from evenlex.counting.machine import cores, explaining_memory_errors
-from evenlex.encoding.encoder import Encoder
+from evenlex.encoding import Encoder
 from evenlex.errors import UserError, listing
+from evenlex.evaluate import summarize, tally_shards, tally_texts
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
-from evenlex.evaluate.measure import summarize, tally_shards, tally_texts
 from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
-from evenlex.interpreter import library_call
 from evenlex.outputs import load_tokenizer
+from evenlex.process import library_call
+from evenlex.runtime.machine import cores, explaining_memory_errors
 from evenlex.sources.languages import check_rows_included
 from evenlex.sources.parallel import NotParallel, read_parallel
 from evenlex.sources.plan import Shard, plan_shards

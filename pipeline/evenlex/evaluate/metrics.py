@@ -41,7 +41,7 @@ class Usage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class TextUsage:
     """Some text and its tokens."""
 
     lines: int
@@ -50,7 +50,7 @@ class Tally:
     usage: Usage
 
     @classmethod
-    def total(cls, parts: list["Tally"]) -> "Tally":
+    def total(cls, parts: list["TextUsage"]) -> "TextUsage":
         return cls(
             sum(part.lines for part in parts),
             sum(part.nbytes for part in parts),
@@ -110,7 +110,7 @@ def renyi_efficiency(counts: Int64s, vocab_size: int) -> float:
 
 
 def evaluation(
-    tallies: Mapping[str, Tally],
+    tallies: Mapping[str, TextUsage],
     unit: CostUnit,
     vocab_size: int,
     unknown_id: int,
@@ -118,7 +118,7 @@ def evaluation(
 ) -> Evaluation:
     """`unknown_id` is negative for a tokenizer that has no unknown token."""
 
-    def figures(tally: Tally) -> TextMetrics:
+    def figures(tally: TextUsage) -> TextMetrics:
         ids, counts = tally.usage
         tokens = tally.usage.tokens
         return TextMetrics(
@@ -135,7 +135,7 @@ def evaluation(
         for name in sorted(tallies)
     }
     reference = costs.get(english(costs) or "")
-    overall = figures(Tally.total(list(tallies.values())))
+    overall = figures(TextUsage.total(list(tallies.values())))
     worst = max(costs, key=costs.__getitem__)
     return Evaluation(
         format_version=FORMAT_VERSION,

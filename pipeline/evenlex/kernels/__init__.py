@@ -1,5 +1,5 @@
 """Hot loops, compiled by Numba. Python owns the memory; kernels only change it."""
 
-from evenlex.interpreter import reuse_freed_memory
+from evenlex.process import reuse_freed_memory
 
 reuse_freed_memory()

@@ -1,4 +1,4 @@
-"""What a manifest says, and what makes two runs the same."""
+"""What a manifest says, what makes two runs the same, and its summary for the terminal."""
 
 import platform
 import sys
@@ -8,13 +8,16 @@ from typing import Any
 import pyarrow as pa
 
 from evenlex import __version__, storage
-from evenlex.config.run import Config
-from evenlex.counting.corpus import Corpus
-from evenlex.counting.records import FORMAT
+from evenlex.config import Config
+from evenlex.counts.corpus import Corpus
+from evenlex.counts.store import FORMAT
 from evenlex.digests import digest
-from evenlex.text.rules import TextRules
-from evenlex.trainers.model import Model
-from evenlex.trainers.start import start_of
+from evenlex.errors import listing
+from evenlex.model import Model
+from evenlex.model.start import start_of
+from evenlex.outputs import Run
+from evenlex.progress import amount
+from evenlex.text import TextRules
 
 LIBRARIES = ("datasets", "fsspec", "numba", "numpy", "polars", "pyarrow", "ray", "tokenizers")
 FIGURES = ("rows", "skipped_rows", "bytes", "words", "distinct_words")
@@ -38,7 +41,7 @@ def run_id(
 ) -> str:
     """Equal for runs that give the same files. `texts` are the dev and test lines."""
     settings = config.model_dump(mode="json", exclude=_NO_EFFECT)
-    tables = sorted((feed.name, config.corpus[feed.source].weight) for feed in corpus.feeds)
+    tables = sorted((group.name, config.corpus[group.source].weight) for group in corpus.groups)
     lines = [{name: digest(column.to_pylist()) for name, column in text.items()} for text in texts]
     start = start_of(config.trainer, rules)
     given = vars(start) | {"base": start.base and vars(start.base)}
@@ -66,13 +69,13 @@ def describe_counts(corpus: Corpus) -> dict[str, Any]:
         },
         "tables": [
             {
-                "name": feed.name,
-                "source": feed.source,
-                "language": feed.language,
-                "reused": corpus.folder(feed) not in corpus.counted,
-                "inputs": list(feed.inputs.values()),
+                "name": group.name,
+                "source": group.source,
+                "language": group.language,
+                "reused": corpus.folder(group) not in corpus.counted,
+                "inputs": list(group.inputs.values()),
             }
-            for feed in corpus.feeds
+            for group in corpus.groups
         ],
     }
 
@@ -102,3 +105,56 @@ def describe_run(
         "seconds": {stage: round(time, 3) for stage, time in seconds.items()},
         **describe_counts(corpus),
     }
+
+
+def _aligned(lines: list[tuple[str, str]]) -> str:
+    return "\n".join(f"{label:<10}{text}" for label, text in lines)
+
+
+def _corpus_lines(record: Mapping[str, Any]) -> list[tuple[str, str]]:
+    languages, tables = record["languages"], record["tables"]
+
+    def total(figure: str) -> int:
+        return sum(figures[figure] for figures in languages.values())
+
+    names = f"{len(languages):,} languages" if len(languages) > 1 else listing(languages)
+    skipped = f", {total('skipped_rows'):,} skipped" if total("skipped_rows") else ""
+    reused = f"{sum(table['reused'] for table in tables):,} of {len(tables):,} tables reused"
+    return [
+        ("Corpus", f"{amount(total('bytes'))} in {names}: {total('rows'):,} rows{skipped}"),
+        ("Words", f"{total('words'):,}, of which {total('distinct_words'):,} distinct; {reused}"),
+    ]
+
+
+def _cost(metrics: Mapping[str, Any]) -> str:
+    return (
+        f"mean {metrics['mean_cost']:.1f}, worst {metrics['worst_cost']:.1f} "
+        f"({metrics['worst_language']}), Gini {metrics['gini']:.3f}"
+    )
+
+
+def summarize_counts(record: Mapping[str, Any]) -> str:
+    return _aligned([*_corpus_lines(record), ("Tables", storage.redact(record["location"]))])
+
+
+def summarize(run: Run) -> str:
+    manifest, metrics = run.manifest, run.metrics
+    model, trainer = manifest["model"], manifest["config"]["trainer"]
+    kind = trainer["type"] + (f" ({trainer['variant']})" if "variant" in trainer else "")
+    merges = f", {model['merges']:,} merges" if model["merges"] is not None else ""
+    lines = [("Model", f"{kind}, {model['vocab_size']:,} tokens{merges}"), *_corpus_lines(manifest)]
+    if unsupported := model.get("unsupported_tokens"):
+        advice = "long and rare, so they may quote the corpus; require_support rules them out"
+        lines.append(("Support", f"{unsupported:,} tokens lack it: they are {advice}"))
+    if thinning := manifest["thinning"]:
+        highest = f"threshold up to {max(thinning.values()):,}"
+        lines.append(("Thinned", f"rare words sampled in {listing(thinning, 4)}; {highest}"))
+    if metrics:
+        text = "held-out text" if metrics["held_out"] else "dev text, which is not held out"
+        lines.append(("Cost", f"{_cost(metrics)}; {metrics['cost_unit']} of {text}"))
+        if baseline := metrics.get("baseline"):
+            lines.append(("", f"{_cost(baseline)} with standard BPE"))
+    lines += [("Warning", warning) for warning in manifest["warnings"]]
+    times = ", ".join(f"{stage} {time:.1f} s" for stage, time in manifest["seconds"].items())
+    files = ", ".join(run.files)
+    return _aligned([*lines, ("Time", times), ("Output", f"{storage.redact(run.url)}: {files}")])

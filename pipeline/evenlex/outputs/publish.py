@@ -14,7 +14,8 @@ from pydantic_core import to_json
 from evenlex import __version__, storage
 from evenlex.digests import checksum
 from evenlex.errors import UserError
-from evenlex.outputs.finished import (
+from evenlex.model.companions import other_tokenizer_files
+from evenlex.outputs import (
     MANIFEST,
     MERGES,
     METRICS,
@@ -23,9 +24,17 @@ from evenlex.outputs.finished import (
     open_run,
     read_manifest,
 )
-from evenlex.outputs.folders import check_model_config, refuse_files, sole_tokenizer, taken
-from evenlex.outputs.replacing import OLD, conflicts, read_files, remove_copies, replace_files
-from evenlex.text.companions import other_tokenizer_files
+from evenlex.outputs.replacing import (
+    OLD,
+    check_model_config,
+    conflicts,
+    read_files,
+    refuse_files,
+    remove_copies,
+    replace_files,
+    sole_tokenizer,
+    taken,
+)
 from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
 
 CLAIM = ".writing"  # the run's id, and then the optional files that runs may have left

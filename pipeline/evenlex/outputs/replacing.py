@@ -1,19 +1,27 @@
-"""Replacing several files of a folder, so that no failure or kill loses the old ones."""
+"""Replacing the files of a folder: what may be replaced, and how, so that a failure loses none."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
-from evenlex import storage
+from evenlex import progress, storage
 from evenlex.digests import checksum
-from evenlex.errors import UserError
-from evenlex.text.companions import is_loaded_with_tokenizer
-from evenlex.text.pretrained import TOKENIZER
+from evenlex.errors import UserError, listing
+from evenlex.model.companions import (
+    MODEL_CONFIG,
+    imposed_class,
+    is_loaded_with_tokenizer,
+    other_tokenizer_files,
+)
+from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
 
 # Folders of copies, each named by its checksum. They outlast a replacement only if it is stopped.
 OLD, NEW = ".old", ".new"
 
 Contents = Mapping[str, bytes | None]  # by name; None stands for no file
+
+
+_PAGE_MARK = b'<p class="brand">evenlex report</p>'
 
 
 def read_files(folder: str, names: Collection[str]) -> dict[str, bytes | None]:
@@ -101,3 +109,41 @@ def _renamed(copy: str, url: str) -> bool:
             os.replace(storage.absolute(copy), storage.absolute(url))
             return True
     return False
+
+
+def taken(folder: str, reason: str) -> UserError:
+    return UserError(
+        f"{storage.redact(folder)} {reason}. Choose another output, or replace it with --overwrite."
+    )
+
+
+def refuse_files(folder: str, names: Sequence[str]) -> None:
+    if names:
+        raise UserError(
+            f"{storage.redact(folder)} holds {listing(names)}, which would be lost or be loaded "
+            "with the new files. Choose another folder, or pass --overwrite to give that up."
+        )
+
+
+def sole_tokenizer(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes | None]:
+    """`files` with tokenizer.json last, and None for all else that transformers would load."""
+    absent = dict.fromkeys([*other_tokenizer_files(folder), TRANSFORMERS_CONFIG])
+    others = {name: data for name, data in files.items() if name != TOKENIZER}
+    return {**absent, **others, TOKENIZER: files.get(TOKENIZER)}
+
+
+def check_model_config(folder: str, overwrite: bool) -> None:
+    """A model's config.json is no part of a tokenizer, so it is never removed."""
+    if name := imposed_class(folder):
+        problem = (
+            f"Because of the {MODEL_CONFIG} in {storage.redact(folder)}, AutoTokenizer applies the "
+            f"text rules of {name} to any {TOKENIZER} there."
+        )
+        if not overwrite:
+            raise UserError(f"{problem} Choose another folder, or pass --overwrite to accept that.")
+        progress.warn(f"{problem} To keep this one's, load it with PreTrainedTokenizerFast.")
+
+
+def is_report(page: bytes) -> bool:
+    """Whether evenlex wrote this page."""
+    return _PAGE_MARK in page

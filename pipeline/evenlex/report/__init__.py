@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from evenlex.config.run import Config
-from evenlex.encoding.encoder import Encoder
-from evenlex.evaluate.measure import summarize, tally_texts
+from evenlex.algorithms.bpe.options import Tables
+from evenlex.config import Config
+from evenlex.encoding import Encoder
+from evenlex.evaluate import summarize, tally_texts
 from evenlex.evaluate.metrics import PER_LINE, Evaluation
-from evenlex.outputs.finished import METRICS, REPORT
-from evenlex.text.rules import TextRules
-from evenlex.trainers.model import Model
-from evenlex.trainers.options import Tables
+from evenlex.model import Model
+from evenlex.outputs import METRICS, REPORT
+from evenlex.text import TextRules
 
 
 def assessment_files(

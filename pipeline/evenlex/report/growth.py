@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenlex.evaluate.metrics import CostUnit, Tally, Usage, gini
+from evenlex.evaluate.metrics import CostUnit, TextUsage, Usage, gini
 from evenlex.kernels.arrays import Int64s
-from evenlex.trainers.model import Model
+from evenlex.model import Model
 
 HALVINGS = 5  # the curves start at 1/32 of the vocabulary, where the alphabet allows
 POINTS = 8 * HALVINGS + 1
@@ -62,7 +62,7 @@ class Growth(NamedTuple):
     gini: list[float]
 
 
-def growth(tree: MergeTree, tallies: Mapping[str, Tally], unit: CostUnit) -> Growth:
+def growth(tree: MergeTree, tallies: Mapping[str, TextUsage], unit: CostUnit) -> Growth:
     full = len(tree.parts)
     start = full - len(tree.ids)
     sizes = np.unique(np.geomspace(max(start, full >> HALVINGS), full, POINTS).round().astype(int))

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import jinja2
 
 from evenlex import __version__
+from evenlex.evaluate.compare import Comparison
 from evenlex.evaluate.metrics import Evaluation
 from evenlex.evaluate.table import LANGUAGE_COLUMNS, SUMMARY_COLUMNS, basis, caveats, format_cost
 from evenlex.report import charts
 from evenlex.report.growth import Growth
-from evenlex.report.sentences import Piece
+from evenlex.report.sentences import Segment, sentences
 from evenlex.report.vocabulary import RARE, Rarity, Share
 
 BASELINE = "Standard BPE"
@@ -36,7 +37,7 @@ class Page:
     title: str
     evaluations: Mapping[str, Evaluation]  # on one text. A run's own tokenizer comes first.
     warnings: Sequence[str] = ()
-    sentences: Mapping[str, Mapping[str, list[Piece]]] = field(default_factory=dict)
+    sentences: Mapping[str, Mapping[str, list[Segment]]] = field(default_factory=dict)
     training: Training | None = None
 
     def html(self) -> bytes:
@@ -93,3 +94,10 @@ def _environment() -> jinja2.Environment:
         LANGUAGE_COLUMNS=LANGUAGE_COLUMNS,
     )
     return environment
+
+
+def comparison_page(found: Comparison) -> Page:
+    names = list(found.results)
+    examples = sentences(found.tokenizers, found.parallel) if found.parallel else {}
+    title = names[0] if len(names) == 1 else f"{len(names)} tokenizers compared"
+    return Page(title, found.results, found.warnings, examples)

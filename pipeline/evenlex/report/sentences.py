@@ -13,7 +13,7 @@ BYTES_WANTED = 130  # on average over the languages: about one line of the page
 MOST_CHARACTERS = 400
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     """Whole characters: one token, or several that cut through a character."""
 
     text: str
@@ -22,7 +22,7 @@ class Piece(NamedTuple):
 
 def sentences(
     tokenizers: Mapping[str, Tokenizer], texts: Mapping[str, pa.Array]
-) -> dict[str, dict[str, list[Piece]]]:
+) -> dict[str, dict[str, list[Segment]]]:
     """By language, then by tokenizer. The sentence is chosen by its length alone."""
     lengths = np.mean([np.diff(string_buffers(lines)[1]) for lines in texts.values()], axis=0)
     row = int(np.abs(lengths - BYTES_WANTED).argmin())
@@ -35,13 +35,13 @@ def sentences(
     }
 
 
-def pieces(tokenizer: Tokenizer, text: str) -> list[Piece]:
+def pieces(tokenizer: Tokenizer, text: str) -> list[Segment]:
     """The pieces spell the text. What a tokenizer drops, such as spaces, joins a neighbour."""
-    found: list[Piece] = []
+    found: list[Segment] = []
     done = 0
     for start, end in tokenizer.encode(text, add_special_tokens=False).offsets:
-        before = found.pop() if found and (start < done or end <= done) else Piece("", 0)
-        found.append(Piece(before.text + text[done:end], before.tokens + 1))
+        before = found.pop() if found and (start < done or end <= done) else Segment("", 0)
+        found.append(Segment(before.text + text[done:end], before.tokens + 1))
         done = max(done, end)
-    last = found.pop() if found else Piece("", 0)
-    return [*found, Piece(last.text + text[done:], last.tokens)]
+    last = found.pop() if found else Segment("", 0)
+    return [*found, Segment(last.text + text[done:], last.tokens)]

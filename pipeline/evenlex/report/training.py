@@ -1,29 +1,35 @@
 """The report of a run, which compares its tokenizer with standard BPE from the same counts."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import pyarrow as pa
 from tokenizers import Tokenizer
 
+from evenlex import progress
+from evenlex.algorithms.base import train_model
+from evenlex.algorithms.bpe.options import Tables
+from evenlex.config import Config, TrainerConfig
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.run import Config, TrainerConfig
 from evenlex.config.trainer import BpeConfig
-from evenlex.encoding.encoder import Encoder
+from evenlex.counts.tables import hashes
+from evenlex.digests import digest
+from evenlex.encoding import Encoder
 from evenlex.errors import UserError
-from evenlex.evaluate.measure import summarize, table_usage, tally_texts
+from evenlex.evaluate import summarize, table_usage, tally_texts
 from evenlex.evaluate.metrics import PER_LINE, Evaluation
+from evenlex.kernels.arrays import int64s
+from evenlex.model import Model
+from evenlex.model.files import tokenizer_files
 from evenlex.report import vocabulary
-from evenlex.report.baseline import baseline_config, baseline_model
 from evenlex.report.growth import MergeTree, growth
 from evenlex.report.page import BASELINE, Page, Training, with_baseline
 from evenlex.report.sentences import sentences
+from evenlex.text import TextRules
 from evenlex.text.pretrained import TOKENIZER
-from evenlex.text.rules import TextRules
-from evenlex.trainers.model import Model
-from evenlex.trainers.options import Tables
-from evenlex.trainers.serialize import tokenizer_files
 
 NAMES = {
     "bpe": "BPE",
@@ -32,6 +38,11 @@ NAMES = {
     "wordlevel": "WordLevel",
     "unigram": "Unigram",
 }
+
+
+MOST_KEPT = 8
+
+_kept = ContextVar[dict[str, Model] | None]("baselines", default=None)
 
 
 class Trained(NamedTuple):
@@ -78,7 +89,7 @@ def assess(
         settings=_settings(config),
         growth={key: growth(trees[key], tallies[key], PER_LINE) for key in trained if grows},
         shares=vocabulary.shares(
-            vocabulary.owners(usage, trees[name]), _parties(own, corpus) if chosen else list(corpus)
+            vocabulary.owners(usage, trees[name]), _groups(own, corpus) if chosen else list(corpus)
         ),
         has_merges=len(trees[name].ids) > 0,
         chosen=chosen,
@@ -90,7 +101,7 @@ def assess(
     return metrics, Page(title, with_baseline(name, metrics), warnings, examples, training)
 
 
-def _parties(own: Trained, corpus: Tables) -> list[str]:
+def _groups(own: Trained, corpus: Tables) -> list[str]:
     """What merges can be chosen for: groups, and the languages outside them."""
     if not isinstance(own.config, ParityBpeConfig):
         return list(corpus)
@@ -127,3 +138,46 @@ def _settings(config: Config) -> dict[str, str]:
         for section, values in sections.items()
         for key, value in values.items()
     }
+
+
+@contextmanager
+def sharing_baselines() -> Iterator[None]:
+    """Runs in this block that have the same baseline train it once."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def baseline_config(own: TrainerConfig, vocab_size: int) -> BpeConfig:
+    """With every setting that the two trainers share, but without the rules on tokens."""
+    shared = {key: value for key, value in own if key in BpeConfig.model_fields}
+    shared |= {"type": "bpe", "vocab_size": vocab_size, "num_merges": None}
+    shared |= {"whole_characters": None, "require_support": None}
+    if not isinstance(own, BpeConfig):
+        shared["continuing_subword_prefix"] = None
+    return BpeConfig(**shared)
+
+
+def baseline_model(config: BpeConfig, rules: TextRules, corpus: Tables, workers: int) -> Model:
+    def train() -> Model:
+        progress.note("Training standard BPE on the same counts, for the report.")
+        return train_model(config, rules, corpus, {}, workers)
+
+    kept = _kept.get()
+    if kept is None:
+        return train()
+    key = digest([config.model_dump(mode="json"), rules.digest, _fingerprints(corpus)])
+    kept[key] = kept.pop(key) if key in kept else train()  # the last one used goes to the end
+    if len(kept) > MOST_KEPT:
+        del kept[next(iter(kept))]
+    return kept[key]
+
+
+def _fingerprints(corpus: Tables) -> list[int]:
+    """Of the tables themselves: weights, quotas and thinning all shape them. Order does not."""
+    return [
+        int(hashes(table, "baseline") @ int64s(table["count"]).view("uint64"))
+        for table in corpus.values()
+    ]

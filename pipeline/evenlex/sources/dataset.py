@@ -23,8 +23,13 @@ from evenlex.errors import UserError, did_you_mean, listing
 from evenlex.sources.formats import implied_format
 from evenlex.sources.formats.fields import steps_to
 from evenlex.sources.languages import Languages
-from evenlex.sources.patterns import Match, is_beside_the_data, name_pattern
-from evenlex.sources.written import is_output, is_table_file
+from evenlex.sources.patterns import (
+    Match,
+    is_beside_the_data,
+    is_output,
+    is_table_file,
+    name_pattern,
+)
 from evenlex.storage.remote import MOST_FOLDERS_LISTED_APART
 
 _FRONT_MATTER = re.compile(r"\ufeff?\s*---\r?\n(.*?)\n---", re.DOTALL)
@@ -97,7 +102,7 @@ def _choose_split(splits: Collection[str], source: Source, where: str) -> str:
 def _in_memory(source: Source) -> Match:
     from datasets import Dataset, DatasetDict
 
-    from evenlex.sources.formats.memory import Share
+    from evenlex.report.vocabulary import Share
 
     dataset = source.dataset
     if isinstance(dataset, DatasetDict):

@@ -10,8 +10,7 @@ from typing import Self
 
 from evenlex.config.source import Source
 from evenlex.digests import checksum
-from evenlex.errors import UserError, did_you_mean, listing
-from evenlex.invisible import ZERO_WIDTH
+from evenlex.errors import ZERO_WIDTH, UserError, did_you_mean, listing
 
 UNDETERMINED = "und"
 MAX_LANGUAGES = 10_000

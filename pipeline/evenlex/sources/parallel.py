@@ -10,10 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex.config.source import Source
-from evenlex.errors import UserError, listing
-from evenlex.invisible import character_name, is_invisible
-from evenlex.kernels.arrays import string_buffers
-from evenlex.kernels.columns import string_column
+from evenlex.errors import UserError, character_name, is_invisible, listing
+from evenlex.kernels.arrays import string_buffers, string_column
 from evenlex.progress import amount
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import Rows

@@ -6,6 +6,7 @@ captures. All else is literal, brackets too. A folder that matches stands for al
 
 import os
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -13,7 +14,6 @@ from evenlex import storage
 from evenlex.config.source import LANGUAGE
 from evenlex.errors import UserError, listing
 from evenlex.sources.languages import UNDETERMINED, Languages
-from evenlex.sources.written import is_output, is_table_file
 
 _WILDCARD = re.compile(r"(\{language\}|\*+|\?)")
 _EXTENSIONS = re.compile(r"(\.[A-Za-z]+){1,2}$")
@@ -23,6 +23,28 @@ _BESIDE_THE_DATA = re.compile(
     r"|cache-[0-9a-f]{16}\w*\.arrow",  # what `Dataset.map` leaves beside saved data
     re.IGNORECASE | re.DOTALL,
 )
+
+
+_TABLE_FILE = re.compile(
+    r"(.*/)?[\w-]{1,40}-[0-9a-f]{32}/"
+    r"(table\.json|[0-9a-f]{32,64}\.(parquet|partial)|[0-9a-f]{32}-\d+-\d+\.receipt)",
+    re.DOTALL,
+)
+_SHIPPED_FILE = re.compile(r"(.*/)?shipped-[0-9a-f]{32}/.+", re.DOTALL)  # by `evenlex submit`
+_OF_A_RUN = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"),
+    *("manifest.json", "merges.parquet", "vocabulary.parquet", "metrics.json", "report.html"),
+)
+_OF_AN_EXPORT = ("vocab.json", "merges.txt", "vocab.txt", "tokenizer.tiktoken", "tiktoken.json")
+# A file whose presence shows what a folder is, and the files there that are then not text.
+_BESIDE = {
+    ".writing": _OF_A_RUN,
+    "tokenizer.json": _OF_A_RUN + _OF_AN_EXPORT,
+    "tokenizer_config.json": _OF_A_RUN + _OF_AN_EXPORT,
+    "vocab.json": ("vocab.json", "merges.txt"),
+    "tokenizer.tiktoken": ("tokenizer.tiktoken", "tiktoken.json"),
+    "sweep.json": ("sweep.json", "sweep.html"),
+}
 
 
 class Match(NamedTuple):
@@ -143,3 +165,15 @@ def _what_is_there(folder: str, path: str) -> str:
     has_others = set(path.replace(LANGUAGE, "")) & set("[{")
     rules = f" The wildcards are *, ?, ** and {LANGUAGE}." if has_others else ""
     return f"{folder} {there}. Check the path.{rules}"
+
+
+def is_table_file(url: str) -> bool:
+    return bool(_TABLE_FILE.fullmatch(url))
+
+
+def is_output(name: str, listed: Collection[str]) -> bool:
+    """Whether a file is part of a run, an export or a sweep. Names are relative to one folder."""
+    folder, slash, base = name.rpartition("/")
+    return bool(_SHIPPED_FILE.fullmatch(name)) or any(
+        base in names and f"{folder}{slash}{mark}" in listed for mark, names in _BESIDE.items()
+    )

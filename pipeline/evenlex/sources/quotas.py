@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evenlex.config.run import Config
+from evenlex.config import Config
 from evenlex.config.source import Source
 from evenlex.sources.shard import Caps, Key
 

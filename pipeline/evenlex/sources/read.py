@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Int64s, int64s, string_buffers
-from evenlex.kernels.columns import int64_column
+from evenlex.kernels.arrays import Int64s, int64_column, int64s, string_buffers
 from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import REQUEST_BYTES

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from evenlex.sources.formats import reader
-from evenlex.sources.shard import SHARD_BYTES, Section, Shard
+from evenlex.sources.shard import SHARD_BYTES, FileSection, Shard
 from evenlex.sources.windows import Ranges, covered, overlaps, phase
 
 MOST_PARTS = 4096  # of a file that is cut only to pick among them
@@ -20,7 +20,7 @@ def sections(whole: Shard, nbytes: int, ranges: Ranges | None = None) -> list[Sh
     count = 1 if whole.rows else max(count, 1)
     shards = [
         replace(
-            whole, nbytes=size // count, section=Section(i, count, whole.nbytes, nbytes, ranges)
+            whole, nbytes=size // count, section=FileSection(i, count, whole.nbytes, nbytes, ranges)
         )
         for i in range(count)
     ]

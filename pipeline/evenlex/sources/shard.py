@@ -64,7 +64,7 @@ class Caps:
         return list(filter(None, (self.max_bytes, *self.quotas.values())))
 
 
-class Section(NamedTuple):
+class FileSection(NamedTuple):
     """One of equal runs of the parts that a file is cut into once it is open."""
 
     number: int
@@ -88,7 +88,7 @@ class Shard:
     start: int = 0
     stop: int | None = None
     """The range, in the units of the file's reader. None is the file's end."""
-    section: Section | None = None
+    section: FileSection | None = None
     """Instead of a range, if the file has not been opened."""
     limit: int | None = None
     """For a quick look: reading ends before the document that would exceed this many bytes."""

@@ -13,10 +13,8 @@ from typing import BinaryIO, cast
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
 from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
-from evenlex.storage.file import File
-from evenlex.storage.remote import adopt_settings, is_pinned, is_shared, settings
-from evenlex.storage.threads import map_files
-from evenlex.storage.urls import absolute, is_local, join, redact
+from evenlex.storage.remote import adopt_settings, is_pinned, is_shared, map_files, settings
+from evenlex.storage.urls import File, absolute, is_local, join, redact
 
 __all__ = [
     "Exists",

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evenlex.errors import UserError
-from evenlex.storage.file import File
+from evenlex.storage.urls import File
 
 
 def read(path: str) -> bytes:

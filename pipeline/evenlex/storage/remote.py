@@ -4,18 +4,17 @@ import errno
 import io
 import re
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from evenlex.errors import UserError
 from evenlex.storage import hub
 from evenlex.storage.faults import attempt, http_status
-from evenlex.storage.file import File
-from evenlex.storage.threads import map_files
-from evenlex.storage.urls import is_local, join, protocol, redact
+from evenlex.storage.urls import File, is_local, join, protocol, redact
 
 MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes fewer requests
 S3_CONNECTIONS = 1000  # at most; one is opened only for a waiting request. botocore allows ten.
@@ -28,6 +27,14 @@ _VERSION_KEYS = (
     *("mtime", "created", "Last-Modified"),
 )
 _HUB_URL = re.compile(r"hf://(?:(dataset|space|model)s/)?([^/@]+/[^/@]+)(?:@([^/]+))?(/.*)?")
+
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+REQUESTS_AT_ONCE = 32
+
+_thread = threading.local()
 
 
 def _locate(url: str) -> tuple[Any, str]:
@@ -207,3 +214,17 @@ class Ranges(io.RawIOBase):
         # The Hub's client opens a file for this, which would list its folder and read ahead.
         options = {"size": self._file.size, "cache_type": "none"} if protocol(url) == "hf" else {}
         return bytes(filesystem.cat_file(path, start=start, end=stop, **options))
+
+
+def map_files(url: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map a function that opens files in the store of `url`. Requests to a remote one overlap.
+
+    A call from within `function` starts no further threads.
+    """
+    if len(items) < 2 or is_local(url) or hasattr(_thread, "is_in_pool"):
+        return list(map(function, items))
+    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
+
+    size = min(len(items), REQUESTS_AT_ONCE)
+    with ThreadPool(size, setattr, (_thread, "is_in_pool", True)) as pool:
+        return list(pool.imap(function, items))

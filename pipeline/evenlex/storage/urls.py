@@ -1,7 +1,8 @@
-"""Paths and URLs as text. Nothing here touches a disk or a network."""
+"""Paths, URLs and listed files. Nothing here touches a disk or a network."""
 
 import os
 import re
+from typing import NamedTuple
 
 _PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://")
 _USER = re.compile(r"(?<=://)[^/\s:@]*:\S*@")
@@ -42,3 +43,10 @@ def without_password(text: str, url: str) -> str:
     for part in filter(None, re.split("[:/@]", user[0]) if user else ()):
         text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)
     return redact(text)
+
+
+class File(NamedTuple):
+    url: str
+    size: int
+    version: str
+    """Changes when the content does: an ETag, a blob id, or modification and change times."""

@@ -7,16 +7,21 @@ import atexit
 import io
 import json
 import os
+import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from importlib.metadata import metadata, requires
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
 from evenlex import storage
+from evenlex.config import Config
 from evenlex.config.load import load_config
-from evenlex.config.run import Config
 from evenlex.digests import checksum, digest
 from evenlex.errors import UserError
 from evenlex.progress import amount
@@ -26,6 +31,9 @@ MOST_BYTES = 100 * 10**6
 CONFIG = "config.json"
 INPUTS = "inputs"
 _ON_A_SHARED_DISK = "or pass --shared-disk if every node sees the same path"
+
+
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 
 
 def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
@@ -119,3 +127,22 @@ def _stored(pattern: str, counts: str) -> str:
         if (url := storage.join(home, name)) not in present:
             storage.write_bytes(url, storage.read_bytes(name), exclusive=True)
     return storage.join(home, pattern)
+
+
+_EXTRAS |= dict.fromkeys(("abfs", "abfss", "az"), "azure")
+
+
+def requirements(config: Config) -> list[str]:
+    """evenlex's own, with the extras for the stores that the config names. Ray is there already."""
+    protocols = re.findall(r'"(\w+)://', config.model_dump_json())
+    extras = {"", *(_EXTRAS.get(protocol, "") for protocol in protocols)}
+    return sorted(
+        f"{package.name}{package.specifier}"
+        for package in map(Requirement, requires("evenlex") or ())
+        if package.name != "ray"
+        and (not package.marker or any(package.marker.evaluate({"extra": e}) for e in extras))
+    )
+
+
+def supported_pythons() -> SpecifierSet:
+    return SpecifierSet(metadata("evenlex")["Requires-Python"])

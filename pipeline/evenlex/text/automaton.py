@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from evenlex.cache import stored
 from evenlex.kernels.arrays import Bytes
+from evenlex.kernels.strings import CODE_POINTS
 from evenlex.kernels.text.automata import CUT, DROP, FLAG_BITS, INSIDE, UInt16s
-from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.pattern import (
     Ahead,
     Chain,
@@ -24,7 +25,6 @@ from evenlex.text.pattern import (
     Repeat,
     may_be_empty,
 )
-from evenlex.text.stored import stored
 from evenlex.text.unicode import character_set
 
 State = TypeVar("State", bound=Hashable)

@@ -47,11 +47,11 @@ class Ahead:
 
 
 @dataclass(frozen=True)
-class Start:
+class TextStart:
     """The start of the text."""
 
 
-Node = Character | Chain | Choice | Repeat | Ahead | Start
+Node = Character | Chain | Choice | Repeat | Ahead | TextStart
 
 _MAX_LENGTH = 2000
 _MAX_DEPTH = 20
@@ -62,7 +62,7 @@ _MEMBER = rf"{_ESCAPE}|\[:\^?[a-z]+:\]|[^\[\]\\]"
 _CLASS = rf"\[(?!\^\])(?:{_MEMBER}|\[(?!:|\^\])(?:{_MEMBER})+\])+\]"
 _QUANTIFIERS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _ANCHORS: dict[str, Node] = {
-    r"\A": Start(),
+    r"\A": TextStart(),
     r"\z": Ahead(Character(r"[\s\S]"), False),
     "$": Ahead(Character(r"[^\n]"), False),
 }

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenlex.kernels.arrays import Bytes, Int32s, Int64s
-from evenlex.kernels.columns import byte_rows
+from evenlex.kernels.arrays import Bytes, Int32s, Int64s, byte_rows
 from evenlex.kernels.text import PADDING, automata, edits
 
 BLOCK_BYTES = 1 << 20

@@ -3,10 +3,8 @@
 It is named by a file or URL, a folder that holds `tokenizer.json`, or `owner/model[@revision]`.
 """
 
-import json
 import os
 import re
-from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -49,30 +47,3 @@ def parse_tokenizer(file: storage.File) -> Tokenizer:
         raise UserError(
             f"{storage.redact(file.url)} is not a {TOKENIZER} in format 1.0: {error}."
         ) from None
-
-
-def read_transformers_config(file: storage.File) -> dict[str, Any]:
-    """The settings beside a tokenizer.json, or none. Only they name roles, such as `bos_token`."""
-    folder, _, name = file.url.rpartition("/")
-    url = f"{folder}/{TRANSFORMERS_CONFIG}"
-    if name != TOKENIZER or not storage.exists(url):
-        return {}
-    content = storage.read_bytes(url)
-    try:
-        return {**json.loads(content)}
-    except (ValueError, TypeError):
-        raise UserError(f"{storage.redact(url)} is damaged. Restore or remove it.") from None
-
-
-def named_roles(config: dict[str, Any], tokenizer: Tokenizer) -> dict[str, str]:
-    """The roles in a tokenizer_config.json that fall to tokens of this tokenizer."""
-    roles = {
-        key: token.get("content") if isinstance(token, dict) else token
-        for key, token in config.items()
-        if key.endswith("_token")
-    }
-    return {
-        role: token
-        for role, token in roles.items()
-        if isinstance(token, str) and tokenizer.token_to_id(token) is not None
-    }

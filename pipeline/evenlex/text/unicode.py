@@ -11,12 +11,12 @@ import unicodedata
 import numpy as np
 from tokenizers import Regex, normalizers, pre_tokenizers
 
+from evenlex.cache import stored
 from evenlex.kernels.arrays import Bools, Bytes, UInt32s
+from evenlex.kernels.strings import CODE_POINTS
 from evenlex.kernels.text.automata import INSIDE
 from evenlex.kernels.text.edits import CHANGES, CLINGS
-from evenlex.kernels.utf8 import CODE_POINTS
 from evenlex.text.components import load
-from evenlex.text.stored import stored
 
 # Sets that no regex names exactly: a pre-tokenizer that keeps runs of them whole, and one member.
 NAMED_SETS = {

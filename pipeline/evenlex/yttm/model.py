@@ -1,25 +1,74 @@
 """What the commands and the `BPE` class share: a tokenizer, its options, and short sentences."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from tokenizers import Tokenizer
+import numpy as np
+import pyarrow as pa
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 from evenlex import storage
-from evenlex.counting.machine import cores
-from evenlex.encoding.library import made_plain, saved_model, tokens_by_id, unknown_id
+from evenlex.encoding import Encoder, rows
+from evenlex.encoding.decoder import Decoder
+from evenlex.encoding.rows import Rows
 from evenlex.errors import UserError
+from evenlex.model import made_plain, saved_model, tokens_by_id, unknown_id
+from evenlex.model.companions import read_settings, special_tokens
 from evenlex.outputs import load_tokenizer
-from evenlex.text.companions import read_settings, special_tokens
+from evenlex.runtime.machine import cores
+from evenlex.text.bytelevel import printable
+from evenlex.text.components import describe
 from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
-from evenlex.yttm.words import WordMemory, makes_these_words
+
+SPACE = "▁"
+
+_SEPARATORS = f"\t-\r {SPACE}"
+_WORD = re.compile(f"[^{_SEPARATORS}]+")
+_MOST_REMEMBERED = 1 << 17
+
 
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
 CONVERT = "Convert it to UTF-8 first, for example with iconv."
 
 _YOUTOKENTOME_MODEL = re.compile(rb"(\d+ \d+\r?\n){2}")
+
+
+def untrained() -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE())
+    parted = pre_tokenizers.Split(Regex(f"[{_SEPARATORS}]+"), "removed")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([parted, pre_tokenizers.Metaspace()])
+    tokenizer.decoder = decoders.Metaspace()
+    return tokenizer
+
+
+def makes_these_words(tokenizer: Tokenizer) -> bool:
+    return (
+        tokenizer.normalizer is None
+        and not tokenizer.get_added_tokens_decoder()
+        and describe(tokenizer.pre_tokenizer) == describe(untrained().pre_tokenizer)
+    )
+
+
+class WordMemory(dict[str, list[int]]):
+    """Ids by word. Splitting a sentence is most of what `tokenizers` spends on it."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> list[int]:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        ids = self[word] = [token.id for token in self._tokenizer.model.tokenize(SPACE + word)]
+        return ids
+
+    def encode(self, sentence: str) -> list[int]:
+        ids: list[int] = []
+        for word in _WORD.findall(sentence):
+            ids += self[word]
+        return ids
 
 
 class BadRow(UserError):
@@ -31,7 +80,7 @@ class BadRow(UserError):
 
 
 class Options(NamedTuple):
-    """How to encode, as `Model.options` has checked it."""
+    """How to encode, as `LoadedModel.options` has checked it."""
 
     subwords: bool
     bos: int | None
@@ -77,7 +126,7 @@ def _load(name: str) -> Tokenizer:
         raise
 
 
-class Model:
+class LoadedModel:
     def __init__(self, name: str) -> None:
         self._name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
         self.tokenizer = made_plain(_load(self._name))
@@ -146,3 +195,47 @@ class Model:
             f"{wrong} is not an id of this model, whose ids run from 0 to {len(self.tokens) - 1}. "
             "Use the model that made the ids."
         )
+
+
+class BlockEncoder:
+    def __init__(self, model: LoadedModel) -> None:
+        self._model, self._encoder = model, Encoder(model.tokenizer)
+
+    def encode(self, sentences: pa.Array, options: Options) -> tuple[Rows, list[str]]:
+        """Rows of ids; and for subwords the unknown texts, whose ids follow the vocabulary's."""
+        unknown: list[str] = []
+        revise = partial(self._spell_unknown, unknown) if options.subwords else None
+        ids = self._encoder.encode_block(sentences, options.dropout, revise)
+        if options.bos is not None:
+            ids = rows.prepend(ids, options.bos)
+        if options.eos is not None:
+            ids = rows.append(ids, options.eos)
+        return rows.reverse(ids) if options.reverse else ids, unknown
+
+    def _spell_unknown(self, texts: list[str], words: pa.Array, encoded: Rows) -> None:
+        """Give each unknown token an id of its own, and add the text it stands for to `texts`."""
+        (ids, offsets), unknown = encoded, self._encoder.model.unknown
+        for index in np.unique(rows.row_of(offsets, np.flatnonzero(ids == unknown))).tolist():
+            word = words[index].as_py()
+            if self._encoder.rules.byte_level:
+                word = printable(word)
+            data, row = word.encode(), ids[offsets[index] : offsets[index + 1]]
+            tokens = self._model.tokenizer.model.tokenize(word)
+            spans = [token.offsets for token in tokens if token.id == unknown]
+            for at, (start, stop) in zip(np.flatnonzero(row == unknown), spans, strict=False):
+                row[at] = self._encoder.vocab_size + len(texts)
+                texts.append(data[start:stop].decode(errors="replace"))
+
+
+class BlockDecoder:
+    def __init__(self, model: LoadedModel) -> None:
+        self._model, self._decoder = model, Decoder(model.tokenizer)
+
+    def decode(self, ids: Rows, ignored: Collection[int]) -> Rows:
+        """Rows of UTF-8. Ignored ids need not be in the vocabulary."""
+        values, offsets = rows.select(ids, ~np.isin(ids[0], list(ignored))) if ignored else ids
+        size = len(self._model.tokens)
+        if values.min(initial=0) < 0 or values.max(initial=0) >= size:
+            at = np.argmax((values < 0) | (values >= size))
+            raise BadRow(rows.row_of(offsets, at), self._model.out_of_range(values[at]))
+        return self._decoder.decode(values.astype(np.int32, copy=False), offsets)

@@ -8,19 +8,18 @@ import pyarrow as pa
 from tokenizers import models
 
 from evenlex import progress, storage
+from evenlex.algorithms.bpe.alphabet import count_characters, kept_characters
+from evenlex.algorithms.bpe.options import MergeOptions
+from evenlex.algorithms.bpe.standard import train_bpe
 from evenlex.config.source import Source
 from evenlex.config.trainer import MAX_VOCAB_SIZE
-from evenlex.counting.words import count_documents
+from evenlex.counts.tables import count_documents
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.plan import plan_shards
 from evenlex.sources.read import read_shard
-from evenlex.text.rules import TextRules
-from evenlex.trainers.bpe import train_bpe
-from evenlex.trainers.merging.alphabet import count_characters, kept_characters
-from evenlex.trainers.options import MergeOptions
-from evenlex.yttm.model import CONVERT, SPECIALS, check_replaceable, threads
-from evenlex.yttm.words import SPACE, untrained
+from evenlex.text import TextRules
+from evenlex.yttm.model import CONVERT, SPACE, SPECIALS, check_replaceable, threads, untrained
 
 
 def train(

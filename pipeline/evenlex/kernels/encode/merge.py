@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from evenlex.kernels.arrays import Int32s, Int64s
-from evenlex.kernels.encode.lookup import ABSENT, find, store
+from evenlex.kernels.encode import ABSENT, find, store
 from evenlex.kernels.jit import helper, kernel
 
 NO_MERGE = 2**63 - 1
 POSITION = 2**32 - 1
+
+
+CANDIDATES_PER_SYMBOL = 3  # one at the start, and two for each merge
 
 
 class MergeTable(NamedTuple):
@@ -17,7 +20,7 @@ class MergeTable(NamedTuple):
     results: Int32s  # by rank
 
 
-class Scratch(NamedTuple):
+class MergeScratch(NamedTuple):
     """The state of one word of n symbols. A token stays at the position of its first symbol."""
 
     # A tournament. Leaf n + i is `rank << 32 | i` for the pair that starts at i, or NO_MERGE;
@@ -51,7 +54,7 @@ def set_leaf(tree: Int64s, index: int, value: int) -> None:
 
 
 @helper
-def start_word(table: MergeTable, scratch: Scratch, word: Int32s) -> None:
+def start_word(table: MergeTable, scratch: MergeScratch, word: Int32s) -> None:
     size, tree = len(word), scratch.tree
     for at in range(size):
         scratch.before[at], scratch.after[at] = at - 1, at + 1
@@ -61,7 +64,7 @@ def start_word(table: MergeTable, scratch: Scratch, word: Int32s) -> None:
 
 
 @helper
-def merge(table: MergeTable, scratch: Scratch, word: Int32s, leaf: int) -> None:
+def merge(table: MergeTable, scratch: MergeScratch, word: Int32s, leaf: int) -> None:
     size, at, token = len(word), leaf & POSITION, table.results[leaf >> 32]
     gone = scratch.after[at]
     before, after = scratch.before[at], scratch.after[gone]
@@ -77,7 +80,7 @@ def merge(table: MergeTable, scratch: Scratch, word: Int32s, leaf: int) -> None:
 
 
 @helper
-def write_tokens(scratch: Scratch, word: Int32s, out: Int32s, written: int) -> int:
+def write_tokens(scratch: MergeScratch, word: Int32s, out: Int32s, written: int) -> int:
     at = 0
     while at < len(word):
         out[written] = word[at]
@@ -87,7 +90,7 @@ def write_tokens(scratch: Scratch, word: Int32s, out: Int32s, written: int) -> i
 
 @kernel
 def merge_words(
-    table: MergeTable, scratch: Scratch, symbols: Int32s, offsets: Int64s, ends: Int64s
+    table: MergeTable, scratch: MergeScratch, symbols: Int32s, offsets: Int64s, ends: Int64s
 ) -> None:
     """Overwrite the symbols, from the start, with the words' tokens. Word i ends at `ends[i]`."""
     written = 0
@@ -96,4 +99,77 @@ def merge_words(
         start_word(table, scratch, word)
         while len(word) and scratch.tree[1] != NO_MERGE:
             merge(table, scratch, word, scratch.tree[1])
+        ends[index] = written = write_tokens(scratch, word, symbols, written)
+
+
+class Queue(NamedTuple):
+    tree: Int64s  # a tournament as in `MergeScratch`, but each candidate gets a leaf of its own
+    skipped: Int64s  # the leaf and the value of each candidate that is set aside, in turn
+    random: Int64s  # one element: the state of a linear congruential generator
+
+
+@helper
+def _uniform(state: Int64s) -> float:
+    state[0] = state[0] * 6364136223846793005 + 1442695040888963407
+    return (state[0] >> 32 & 0xFFFFFFFF) / 2.0**32
+
+
+@helper
+def _survivor(queue: Queue, leaves: int, dropout: float) -> int:
+    """Take the first candidate that is not skipped out of the queue."""
+    tree, skipped = queue.tree, 0
+    candidate = tree[1]
+    while candidate != NO_MERGE:
+        node = 1
+        while node < leaves:
+            node = 2 * node + (tree[2 * node] != candidate)
+        set_leaf(tree, node, NO_MERGE)
+        if _uniform(queue.random) >= dropout:
+            break
+        queue.skipped[skipped], queue.skipped[skipped + 1] = node, candidate
+        skipped, candidate = skipped + 2, tree[1]
+    for at in range(0, skipped, 2):
+        set_leaf(tree, queue.skipped[at], queue.skipped[at + 1])
+    return candidate
+
+
+@helper
+def _merge_some(
+    table: MergeTable, scratch: MergeScratch, queue: Queue, dropout: float, word: Int32s
+) -> None:
+    size, leaves = len(word), CANDIDATES_PER_SYMBOL * len(word)
+    current, free = scratch.tree[size : 2 * size], leaves + size
+    queue.tree[: 2 * leaves] = NO_MERGE
+    for at in range(size):
+        set_leaf(queue.tree, leaves + at, current[at])
+    while True:
+        candidate = _survivor(queue, leaves, dropout)
+        if candidate == NO_MERGE:
+            return
+        at = candidate & POSITION
+        if current[at] == candidate:
+            merge(table, scratch, word, candidate)
+            set_leaf(queue.tree, free, current[at])
+            if scratch.before[at] >= 0:
+                set_leaf(queue.tree, free + 1, current[scratch.before[at]])
+            free += 2
+
+
+@kernel
+def merge_words_with_dropout(
+    table: MergeTable,
+    scratch: MergeScratch,
+    symbols: Int32s,
+    offsets: Int64s,
+    ends: Int64s,
+    queue: Queue,
+    dropout: float,
+) -> None:
+    """Otherwise like `merge_words`."""
+    written = 0
+    for index in range(len(ends)):
+        word = symbols[offsets[index] : offsets[index + 1]]
+        start_word(table, scratch, word)
+        if len(word):
+            _merge_some(table, scratch, queue, dropout, word)
         ends[index] = written = write_tokens(scratch, word, symbols, written)

@@ -7,7 +7,7 @@ ids one after another to `out`, and where word i ends to `ends[i]`.
 from typing import NamedTuple
 
 from evenlex.kernels.arrays import Floats, Int32s, Int64s
-from evenlex.kernels.encode.lookup import ABSENT, ROOT, Trie, descend, find, token_at
+from evenlex.kernels.encode import ABSENT, ROOT, Trie, descend, find, token_at
 from evenlex.kernels.jit import helper, kernel
 
 
@@ -19,7 +19,7 @@ class Lexicon(NamedTuple):
     suffix: Int32s  # code points that mark a token which ends a word
 
 
-class Lattice(NamedTuple):
+class BestSplits(NamedTuple):
     """By position in one word, the best split of what comes before it."""
 
     score: Floats
@@ -142,7 +142,7 @@ def first_symbols(
 
 
 @helper
-def _offer(lattice: Lattice, start: int, stop: int, token: int, score: float) -> None:
+def _offer(lattice: BestSplits, start: int, stop: int, token: int, score: float) -> None:
     """Of equal splits, the one offered first stays."""
     score += lattice.score[start]
     if lattice.start[stop] == ABSENT or score > lattice.score[stop]:
@@ -150,7 +150,7 @@ def _offer(lattice: Lattice, start: int, stop: int, token: int, score: float) ->
 
 
 @helper
-def _viterbi(lexicon: Lexicon, scores: Floats, lattice: Lattice, word: Int32s) -> None:
+def _viterbi(lexicon: Lexicon, scores: Floats, lattice: BestSplits, word: Int32s) -> None:
     lattice.score[0] = 0.0
     for stop in range(len(word) + 1):
         lattice.start[stop] = ABSENT
@@ -168,7 +168,7 @@ def _viterbi(lexicon: Lexicon, scores: Floats, lattice: Lattice, word: Int32s) -
 
 
 @helper
-def _trace(lattice: Lattice, stop: int, unknown: int) -> None:
+def _trace(lattice: BestSplits, stop: int, unknown: int) -> None:
     """Link the best split forwards, with each run of unknown tokens as one."""
     while stop > 0:
         start = lattice.start[stop]
@@ -185,7 +185,7 @@ def best_splits(
     out: Int32s,
     ends: Int64s,
     scores: Floats,
-    lattice: Lattice,
+    lattice: BestSplits,
 ) -> None:
     """Unigram. `scores` is by id, followed by the score of an unknown character."""
     written = 0

@@ -10,8 +10,8 @@ from numpy import int64, uint64
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
 from evenlex.kernels.intrinsics import load8
 from evenlex.kernels.jit import kernel
-from evenlex.kernels.text.memory import copy
-from evenlex.kernels.utf8 import next_character
+from evenlex.kernels.strings import next_character
+from evenlex.kernels.text import copy
 
 # What a normalizer may do to a character; 0 is nothing.
 CHANGES = 1

@@ -8,10 +8,10 @@ from numpy import int64, uint64
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
 from evenlex.kernels.intrinsics import load8, prefetch
 from evenlex.kernels.jit import helper, kernel
-from evenlex.kernels.text.memory import copy
+from evenlex.kernels.text import copy
 
 # A slot is four numbers, half a cache line. A word of up to INLINE bytes stands in KEY and REST,
-# padded with zeros. For a longer one they hold its hash and its place in `Table.data`.
+# padded with zeros. For a longer one they hold its hash and its place in `HashTable.data`.
 KEY, REST, LABEL, COUNT, SLOT = map(uint64, range(5))
 INLINE = 16
 _LEAD, _WAITING = uint64(32), uint64(64)  # how far fetching runs ahead, and the ring's places
@@ -24,7 +24,7 @@ _HALF = uint64(32)
 _LOW = uint64(0xFFFFFFFF)
 
 
-class Table(NamedTuple):
+class HashTable(NamedTuple):
     slots: UInt64s
     """Open addressing, never full. LABEL is `number << 32 | length`, or 0 in a free slot."""
     shift: int
@@ -43,7 +43,7 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @helper
-def _home(table: Table, key: np.uint64, rest: np.uint64) -> np.uint64:
+def _home(table: HashTable, key: np.uint64, rest: np.uint64) -> np.uint64:
     return (_mix(_mix(uint64(table.seed), key), rest) * _ODD >> uint64(table.shift)) * SLOT
 
 
@@ -69,7 +69,7 @@ def _equal(data: Bytes, start: int, other: Bytes, at: Any, length: int) -> bool:
 
 @helper
 def _holds(
-    table: Table,
+    table: HashTable,
     slot: np.uint64,
     key: np.uint64,
     rest: np.uint64,
@@ -86,7 +86,7 @@ def _holds(
 
 
 @helper
-def _key(table: Table, data: Bytes, start: int, end: int) -> tuple[np.uint64, np.uint64]:
+def _key(table: HashTable, data: Bytes, start: int, end: int) -> tuple[np.uint64, np.uint64]:
     length = uint64(end - start)
     if length > INLINE:
         return _long_hash(uint64(table.seed) + length, data, start, end), uint64(0)
@@ -95,7 +95,13 @@ def _key(table: Table, data: Bytes, start: int, end: int) -> tuple[np.uint64, np
 
 @kernel
 def insert(
-    table: Table, size: int, data: Bytes, starts: Int64s, ends: Int64s, ids: Int32s, ring: UInt64s
+    table: HashTable,
+    size: int,
+    data: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    ids: Int32s,
+    ring: UInt64s,
 ) -> int:
     """Count the words `data[starts[i]:ends[i]]`, write their numbers, and return the new size.
 
@@ -129,7 +135,7 @@ def insert(
 
 
 @kernel
-def move(old: UInt64s, table: Table) -> None:
+def move(old: UInt64s, table: HashTable) -> None:
     """Put the slots of a smaller table with the same seed into this one."""
     slots, wrap = table.slots, uint64(len(table.slots) - 1)
     for number in range(uint64(len(old)) // SLOT):

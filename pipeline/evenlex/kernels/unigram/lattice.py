@@ -44,7 +44,7 @@ class Block(NamedTuple):
     counts: Int64s
 
 
-class Scratch(NamedTuple):
+class LatticeScratch(NamedTuple):
     paths: Floats  # per position, the probability of the rest of the word, up to a factor
     totals: Floats  # per position, the sum of its edges' shares
     visits: Floats  # per position, the expected count of splits that cut there
@@ -91,7 +91,7 @@ def _rescale(paths: Floats, left: int) -> None:
 
 
 @helper
-def _weigh_edges(edges: UInt32s, probability: Floats, scratch: Scratch) -> int:
+def _weigh_edges(edges: UInt32s, probability: Floats, scratch: LatticeScratch) -> int:
     """The backward pass: each edge's share of its position. Returns the word's length."""
     scratch.paths[0], scratch.visits[0] = 1.0, 0.0
     left, total = 1, 0.0
@@ -112,7 +112,7 @@ def _weigh_edges(edges: UInt32s, probability: Floats, scratch: Scratch) -> int:
 
 @kernel
 def add_expectations(
-    block: Block, probability: Floats, unit: float, scratch: Scratch, expected: Int64s
+    block: Block, probability: Floats, unit: float, scratch: LatticeScratch, expected: Int64s
 ) -> None:
     """Add how often each piece is expected to be used, in multiples of `1 / unit`."""
     for word in range(len(block.counts)):

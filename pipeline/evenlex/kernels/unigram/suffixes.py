@@ -13,7 +13,7 @@ AHEAD = 16  # how many positions before their turn are prefetched
 FIRST, COUNT, LENGTH = range(3)  # a node's columns: its range of the sorted positions, and depth
 
 
-class Scratch(NamedTuple):
+class SortScratch(NamedTuple):
     keys: UInt32s  # per position, the symbol that it is being sorted by
     moved: UInt32s  # per position
     sizes: UInt32s  # per symbol; all 0 between two nodes
@@ -32,7 +32,7 @@ def group_by_symbol(text: UInt32s, start: int, end: int, ends: Int64s, order: UI
 
 
 @helper
-def _tally(text: UInt32s, positions: UInt32s, scratch: Scratch) -> int:
+def _tally(text: UInt32s, positions: UInt32s, scratch: SortScratch) -> int:
     """Count the symbols at these positions. Returns how many different ones there are."""
     distinct, size = 0, len(positions)
     for i in range(size):
@@ -58,7 +58,7 @@ def _shell_sort(values: UInt32s) -> None:
 
 
 @helper
-def _distribute(positions: UInt32s, scratch: Scratch) -> None:
+def _distribute(positions: UInt32s, scratch: SortScratch) -> None:
     """Sort by key, given in `sizes` where each key's positions begin."""
     for i in range(len(positions)):
         key = scratch.keys[i]
@@ -75,7 +75,7 @@ def _put(nodes: UInt32s, row: int, first: int, count: int, length: int) -> None:
 
 @kernel
 def find_nodes(
-    text: UInt32s, order: UInt32s, deepest: int, lightest: int, scratch: Scratch, nodes: UInt32s
+    text: UInt32s, order: UInt32s, deepest: int, lightest: int, scratch: SortScratch, nodes: UInt32s
 ) -> int:
     """List the substrings that have two followers or more, and begin at the positions in `order`.
 

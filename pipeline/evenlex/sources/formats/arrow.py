@@ -14,7 +14,6 @@ import pyarrow as pa
 from evenlex import storage
 from evenlex.sources.formats import Rows, even_parts
 from evenlex.sources.formats.checks import decoding
-from evenlex.sources.formats.lines import plain_size
 from evenlex.sources.formats.streams import open_stream
 from evenlex.sources.formats.tables import table_rows, text_nbytes
 from evenlex.sources.shard import BATCH_BYTES, Shard

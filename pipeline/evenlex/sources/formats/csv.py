@@ -14,10 +14,9 @@ from evenlex.config.source import NO_QUOTE
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.formats import Rows, extensions, missing_column
-from evenlex.sources.formats.checks import TOO_LONG
+from evenlex.sources.formats.checks import TOO_LONG, check_nulls, whole_file
 from evenlex.sources.formats.fields import Record, record_rows
-from evenlex.sources.formats.lines import PROBE_BYTES, start_of, text_size, unchecked_lines
-from evenlex.sources.formats.nulls import check_nulls, whole_file
+from evenlex.sources.formats.text import PROBE_BYTES, start_of, text_size, unchecked_lines
 from evenlex.sources.shard import MAX_DOCUMENT_BYTES, Shard
 
 DELIMITERS = ",\t;|"

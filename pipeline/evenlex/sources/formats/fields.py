@@ -9,7 +9,7 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
-from evenlex.kernels.columns import optional_column
+from evenlex.kernels.arrays import optional_column
 from evenlex.sources.formats import Rows
 from evenlex.sources.formats.checks import SKIP_ADVICE, Place, checked, invalid_text
 from evenlex.sources.shard import Shard

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evenlex.sources.formats.checks import TOO_LONG, decoding
-from evenlex.sources.formats.lines import PROBE_BYTES, UNDECODABLE, kind_of, start_of
 from evenlex.sources.formats.streams import open_stream
+from evenlex.sources.formats.text import PROBE_BYTES, UNDECODABLE, kind_of, start_of
 from evenlex.sources.shard import MAX_DOCUMENT_BYTES, Shard
 
 # An array; or an object whose first line ends in an opening bracket or a comma.

@@ -12,8 +12,9 @@ import pyarrow.json as pj
 
 from evenlex.errors import listing
 from evenlex.kernels.arrays import string_buffers
-from evenlex.sources.formats import Rows, lines, missing_column
-from evenlex.sources.formats.checks import Place, is_valid
+from evenlex.sources.formats import Rows, missing_column
+from evenlex.sources.formats import text as plain
+from evenlex.sources.formats.checks import Place, check_nulls, is_valid, without_text
 from evenlex.sources.formats.fields import (
     Record,
     Records,
@@ -23,9 +24,8 @@ from evenlex.sources.formats.fields import (
     steps_to,
 )
 from evenlex.sources.formats.json_values import is_one_record_a_line, read_values
-from evenlex.sources.formats.lines import PROBE_BYTES, read_lines, start_of, text_size
-from evenlex.sources.formats.nulls import check_nulls, without_text
 from evenlex.sources.formats.tables import column_at
+from evenlex.sources.formats.text import PROBE_BYTES, read_lines, start_of, text_size
 from evenlex.sources.shard import Shard
 
 
@@ -49,12 +49,12 @@ def measure(whole: Shard) -> int:
 def split(whole: Shard, nbytes: int) -> list[Shard]:
     with suppress(StopIteration):
         next(read(start_of(whole), whole.reading.columns[1:]))  # to meet a mistake before any work
-    parts = lines.split(whole, nbytes)
+    parts = plain.split(whole, nbytes)
     return parts if len(parts) == 1 or is_one_record_a_line(whole) else [whole]
 
 
 def positions(whole: Shard, nbytes: int) -> int:
-    length = lines.positions(whole, nbytes)
+    length = plain.positions(whole, nbytes)
     return length if length and is_one_record_a_line(whole) else 0
 
 

@@ -14,7 +14,7 @@ ROWS_PER_BATCH = 1 << 12
 
 
 @dataclass(frozen=True)
-class Share:
+class DatasetRows:
     """Some rows of a `Dataset` in Arrow format. Pickled, it carries those rows and no others."""
 
     dataset: Any
@@ -31,12 +31,12 @@ class Share:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self.dataset, bytes):
-            return Share, (self.dataset, self.start, self.stop)
+            return DatasetRows, (self.dataset, self.start, self.stop)
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, self.dataset[:0].schema) as stream:
             for batch in self.batches():
                 stream.write_batch(batch)
-        return Share, (sink.getvalue().to_pybytes(), self.start, self.stop)
+        return DatasetRows, (sink.getvalue().to_pybytes(), self.start, self.stop)
 
 
 def measure(whole: Shard) -> int:

@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.formats import Rows, missing_column
-from evenlex.sources.formats.checks import Place, checked
+from evenlex.sources.formats.checks import Place, check_nulls, checked
 from evenlex.sources.formats.fields import Record, record_rows, steps_to
-from evenlex.sources.formats.nulls import check_nulls
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
 

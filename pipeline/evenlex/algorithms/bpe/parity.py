@@ -1,0 +1,74 @@
+"""Parity-aware BPE. In the published variants, each merge goes to whoever is worst off."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+import numpy as np
+
+from evenlex import progress
+from evenlex.algorithms.bpe.balanced import train_balanced
+from evenlex.algorithms.bpe.engine import MergeEngine, Policy, take_turns
+from evenlex.algorithms.bpe.groups import LanguageGroups
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions, Tables
+from evenlex.algorithms.bpe.standard import MergeInput
+from evenlex.config.parity import ParityBpeConfig
+from evenlex.kernels.bpe.turns import Turns
+from evenlex.model import Model
+
+T = TypeVar("T")
+
+
+def parity_options(config: ParityBpeConfig, languages: Collection[str]) -> ParityOptions:
+    """The config's settings, with wildcards resolved for these languages."""
+
+    def by_language(setting: Callable[[str], T | None]) -> dict[str, T]:
+        return {name: value for name in languages if (value := setting(name)) is not None}
+
+    return ParityOptions(
+        variant=config.variant,
+        ratio=by_language(config.ratio_of),
+        derive_ratios=config.derive_ratios,
+        groups=by_language(config.group_of),
+        protect=by_language(config.harm_allowed),
+        global_merges=config.global_merges,
+        window_size=config.window_size,
+        alpha=config.alpha,
+        total_symbols=config.total_symbols,
+    )
+
+
+def train_parity(
+    corpus: Tables,
+    dev: Tables,
+    options: MergeOptions,
+    parity: ParityOptions,
+    base: Model | None = None,
+) -> Model:
+    """In the published variants, without dev sets or ratios the longest corpus is worst off."""
+    groups = LanguageGroups(corpus, dev, parity)
+    training = MergeInput(groups.corpus, groups.dev, options, base)
+    if parity.total_symbols:
+        training.count_first_tokens_as_merges()
+    if parity.variant == "balanced":
+        return train_balanced(training, groups)
+
+    with progress.stage("Merging", training.wanted, "merges") as advance:
+        engine = training.start()
+        turns, texts = _turns(engine, len(groups.names), parity), engine.words.texts
+        scales = groups.scales(engine.words.lengths)
+        turns.languages["first_length"], turns.languages["ratio"] = scales
+        if engine.run(Policy(take_turns(), ties_by_text=True), advance, parity.global_merges):
+            texts["queue"] = np.minimum(np.arange(len(texts)), len(groups.names))  # dev: a spare
+            texts["language"][groups.judged_texts] = np.arange(len(groups.names))
+            engine.run(Policy(turns, ties_by_text=True), advance)
+    return training.model(engine, groups.names, parity.global_merges)
+
+
+def _turns(engine: MergeEngine, groups: int, parity: ParityOptions) -> Turns:
+    if parity.variant != "window":
+        return take_turns(groups)
+    size, share = parity.window_size, parity.alpha / groups
+    kept = min(size, 2 * min(engine.wanted, len(engine.words.cells)) + groups)  # or all picks
+    most_picks = bisect_right(range(kept + 1), share, key=lambda picks: picks / size) - 1
+    return take_turns(groups, kept, most_picks)

@@ -1,0 +1,85 @@
+"""Summing partial pieces into final ones, with no task holding more than a set number of bytes.
+
+Pieces that fit in one task are summed there. Otherwise they are summed in groups, each sum is
+split by a hash of the word, and each split is reduced in the same way in the next round. A task
+writes at most FAN_OUT files, so the number of files never grows as pieces times partitions.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex.counts.store import FINAL, PARTIAL, Piece, Table, Tally, read_piece, sizes, write_piece
+from evenlex.counts.tables import add_tables, hashes, select
+from evenlex.counts.tasks import Counted
+from evenlex.progress import Advance
+from evenlex.runtime.local import Engine
+
+FAN_OUT = 16
+LEAST_SHARED_SUM = 64 * 10**6
+MOST_EVEN_SHARES = 4  # a sum of more than so many workers' shares is worth a second round
+Partition = tuple[int, ...]  # the splits that led to it
+
+
+@dataclass(frozen=True)
+class SumTask:
+    folder: str
+    partition: Partition
+    pieces: list[Piece]
+    splits: int  # 0 if these are all the partition's pieces, so that their sum is final
+
+    @property
+    def nbytes(self) -> int:
+        return sum(piece.nbytes for piece in self.pieces)
+
+    def run(self, advance: Advance) -> tuple[list[Piece], Tally]:
+        parts = defaultdict(list)
+        for piece in self.pieces:
+            for language, table in read_piece(self.folder, piece):
+                parts[language].append(table)
+            advance(piece.nbytes)
+        sums = {language: add_tables(parts.pop(language)).combine_chunks() for language in [*parts]}
+        if not self.splits:
+            return [write_piece(self.folder, sums, FINAL)], sizes(sums)
+        return [write_piece(self.folder, split, PARTIAL) for split in self._split(sums)], Tally()
+
+    def _split(self, sums: Mapping[str, pa.Table]) -> Iterator[dict[str, pa.Table]]:
+        homes = {name: hashes(table, self.partition) % self.splits for name, table in sums.items()}
+        for home in range(self.splits):
+            yield {name: select(sums[name], np.flatnonzero(homes[name] == home)) for name in sums}
+
+
+def _tasks(folder: str, partition: Partition, pieces: list[Piece], limit: int) -> list[SumTask]:
+    groups: list[list[Piece]] = [[]]
+    held = 0
+    for piece in pieces:
+        if held + piece.nbytes > limit and len(groups[-1]) >= 2:  # two, so that every round gains
+            groups.append([])
+            held = 0
+        groups[-1].append(piece)
+        held += piece.nbytes
+    splits = 0 if len(groups) == 1 else min(FAN_OUT, len(groups) + 1)
+    return [SumTask(folder, partition, group, splits) for group in groups]
+
+
+def reduce_tables(counted: Mapping[str, Counted], engine: Engine, limit: int) -> list[Table]:
+    """The table of each folder, not yet committed. `limit` is the bytes that one task may read."""
+    total = sum(piece.nbytes for partial in counted.values() for piece in partial.pieces)
+    limit = min(limit, max(MOST_EVEN_SHARES * total // engine.workers, LEAST_SHARED_SUM))
+    finals = {folder: Counted([], partial.read) for folder, partial in counted.items()}
+    pending: Mapping[tuple[str, Partition], list[Piece]] = {
+        (folder, ()): partial.pieces for folder, partial in counted.items()
+    }
+    while pending:
+        tasks = [task for key, pieces in pending.items() for task in _tasks(*key, pieces, limit)]
+        pending = defaultdict(list)
+        for task, (pieces, tally) in engine.run("Reducing", tasks):
+            if task.splits:
+                for home, piece in enumerate(pieces):
+                    pending[task.folder, (*task.partition, home)].append(piece)
+            else:
+                finals[task.folder].add(Counted(pieces, tally))
+    return [Table(folder, final.pieces, final.read) for folder, final in finals.items()]

@@ -1,0 +1,259 @@
+"""Counting tasks: runs of a group's shards, counted into pieces. Engines only schedule them."""
+
+import math
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from evenlex import storage
+from evenlex.counts.budget import LEAST_ROOM
+from evenlex.counts.store import (
+    FINAL,
+    PARTIAL,
+    Piece,
+    Table,
+    Tally,
+    commit,
+    read_record,
+    sizes,
+    write_piece,
+    write_record,
+)
+from evenlex.counts.tables import ReadyCounter
+from evenlex.digests import digest
+from evenlex.kernels.arrays import string_buffers
+from evenlex.progress import Advance, amount
+from evenlex.runtime.local import Effort, Engine, largest_first
+from evenlex.runtime.machine import INTERPRETER_BYTES
+from evenlex.sources.languages import check_language_count
+from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.sampling import Totals
+from evenlex.sources.shard import Shard
+from evenlex.text import TextRules
+from evenlex.text.counter import WordCounter, is_fast
+
+LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
+# As measured on one core. Only their rough proportions matter.
+PER_BYTE, PER_SHARD, PER_TASK = Effort(5e-9, 3e-10), Effort(1e-4, 8e-5), Effort(1e-3, 5e-4)
+# Peak memory for each byte of a document in which each byte is a word: by kernels, by `tokenizers`.
+SPLITTING_COST, SLOW_SPLITTING_COST = 32, 500
+
+_long_document = threading.Lock()
+
+
+BUNDLE_SECONDS = 0.05
+
+
+@dataclass
+class Counted:
+    """Pieces whose sum is the count of some shards, and how much text those held."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    read: Tally = field(default_factory=Tally)
+    sampled: Totals = field(default_factory=Totals)
+
+    def add(self, other: "Counted") -> None:
+        self.pieces += other.pieces
+        self.read.add(other.read)
+        self.sampled.add(other.sampled)
+
+
+@dataclass(frozen=True)
+class MeasureTask:
+    """Reads a shard only for its bytes of each language."""
+
+    group: int
+    shard: Shard
+
+    @property
+    def nbytes(self) -> int:
+        return self.shard.nbytes
+
+    def run(self, advance: Advance) -> Totals:
+        return Totals.of(self.shard, advance)
+
+
+@dataclass(frozen=True)
+class CountTask:
+    folder: str
+    shards: Sequence[Shard]
+    checkpoint: str | None  # the file that marks it done; None if it covers the whole table
+    rules: TextRules
+    counter_bytes: int  # counters are written out when they grow beyond this
+    hold: bool  # whether to return a finished table's words too, which spares reading them back
+    budget: int | None = None  # `trainer.memory`, if the task runs within it
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(shard.nbytes for shard in self.shards)
+
+    @cached_property
+    def effort(self) -> Effort:
+        costs = zip(PER_BYTE, PER_SHARD, PER_TASK, strict=True)
+        return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether another process can reach its input and its output."""
+        first = self.shards[0]
+        return first.rows is None and all(map(storage.is_shared, (self.folder, first.file.url)))
+
+    def run(self, advance: Advance) -> Table | Counted:
+        counted = Counted()
+        for tables, last in self._count(counted, advance):
+            if last and not self.checkpoint and not counted.pieces:  # nothing is left to sum
+                counted.read.add(sizes(tables))
+                pieces = [write_piece(self.folder, tables, FINAL)]
+                return commit(
+                    Table(self.folder, pieces, counted.read, tables if self.hold else None)
+                )
+            counted.pieces.append(write_piece(self.folder, tables, PARTIAL))
+            tables.clear()
+        if self.checkpoint:
+            write_record(storage.join(self.folder, self.checkpoint), vars(counted))
+        return counted
+
+    def _count(
+        self, counted: Counted, advance: Advance
+    ) -> Iterator[tuple[dict[str, pa.Table], bool]]:
+        """Tables by language, each time the counters are full, and whether they are the last."""
+        counters: dict[str, WordCounter | ReadyCounter] = {}
+        read, held = counted.read, 0
+        for shard in self.shards:
+            for batch in read_shard(shard):
+                language, documents, skipped, counts, left_out = batch
+                if shard.sample:
+                    counted.sampled.add_batch(batch)
+                if counter := counters.get(language):
+                    held -= counter.nbytes
+                else:
+                    check_language_count(len(read), shard.file.url)
+                    counter = WordCounter(self.rules) if counts is None else ReadyCounter()
+                    counters[language] = counter
+                if isinstance(counter, ReadyCounter):
+                    assert counts is not None  # a group's shards are of one kind
+                    counter.add(documents, counts)
+                else:
+                    with self._turn(documents, shard):
+                        counter.add(documents)
+                held += counter.nbytes
+                nbytes = text_bytes(documents)
+                read[language].update(rows=len(documents), bytes=nbytes, skipped_rows=skipped)
+                advance(nbytes + left_out)
+                if held > self.counter_bytes:
+                    held = 0
+                    yield _drained(counters), False
+        yield _drained(counters), True
+
+    def _turn(self, documents: pa.Array, shard: Shard) -> AbstractContextManager[object]:
+        """Under a budget, long documents are split one at a time, and longer ones are refused."""
+        if not self.budget:
+            return nullcontext()
+        longest = int(np.diff(string_buffers(documents)[1]).max(initial=0))
+        cost = SPLITTING_COST if is_fast(self.rules) else SLOW_SPLITTING_COST
+        limit = max(self.budget - INTERPRETER_BYTES, LEAST_ROOM) // cost
+        if longest > limit:
+            needed = math.ceil((INTERPRETER_BYTES + cost * longest) / 10**6)
+            raise shard.error(
+                f"a document is {amount(longest)} long, and under trainer.memory="
+                f"{amount(self.budget)} the limit is {amount(limit)}. Split it, or set "
+                f"trainer.memory={needed}MB."
+            )
+        return _long_document if cost * longest > 4 * self.counter_bytes else nullcontext()
+
+
+def _drained(counters: dict[str, WordCounter | ReadyCounter]) -> dict[str, pa.Table]:
+    return {language: counters.pop(language).drain() for language in list(counters)}
+
+
+class PartialTable:
+    """A table in the making: what is counted, and which shards are not.
+
+    A checkpoint is named `<layout>-<start>-<stop>.receipt`, for a range of one list of shards. No
+    shard is taken from two checkpoints, so runs with other workers or shard sizes never double one.
+    """
+
+    def __init__(self, folder: str, shards: Sequence[Shard], names: set[str]) -> None:
+        self.folder, self.shards = folder, shards
+        self.layout = digest([(shard.identity, shard.part) for shard in shards])
+        self.counted = Counted()
+        self.done = [False] * len(shards)
+        for name in sorted(names):
+            if match := re.fullmatch(rf"{self.layout}-(\d+)-(\d+)\.receipt", name):
+                self._resume(name, int(match[1]), int(match[2]), names)
+        self.nbytes = sum(s.nbytes for s, done in zip(shards, self.done, strict=True) if not done)
+
+    def _resume(self, name: str, start: int, stop: int, names: set[str]) -> None:
+        if any(self.done[start:stop]):
+            return
+        record = read_record(storage.join(self.folder, name))
+        if record and all(piece in names for piece, _ in record["pieces"]):
+            self.counted.pieces += [Piece(*piece) for piece in record["pieces"]]
+            self.counted.read.add(record["read"])
+            self.counted.sampled.add(record["sampled"])
+            self.done[start:stop] = [True] * (stop - start)
+
+    def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
+        """The shards and checkpoint of each task still to do, given a worker's share of all the text.
+
+        A table counted by one task needs no reduce, so it is cut only if it would delay the end.
+        A round of a sample always has checkpoints, since it may prove not to be the table.
+        """
+        whole = self.nbytes <= min(0.75 * share, LARGEST_TASK)
+        size = self.nbytes + 1 if whole else min(share / 2, LARGEST_TASK)
+        keys, before = [], 0
+        for shard, done in zip(self.shards, self.done, strict=True):
+            keys.append(None if done else (before + shard.nbytes // 2) // size)
+            before += 0 if done else shard.nbytes
+        stop = 0
+        for key, members in groupby(keys):
+            start, stop = stop, stop + len(list(members))
+            if key is not None:
+                alone = stop - start == len(self.shards) and not self.shards[0].sample
+                checkpoint = None if alone else f"{self.layout}-{start}-{stop}.receipt"
+                yield self.shards[start:stop], checkpoint
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Tasks that go to a worker together, since each is too small to be worth the trip."""
+
+    tasks: list[CountTask]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(task.nbytes for task in self.tasks)
+
+    @property
+    def effort(self) -> Effort | None:
+        is_portable = all(task.is_portable for task in self.tasks)
+        return Effort.total(task.effort for task in self.tasks) if is_portable else None
+
+    def run(self, advance: Advance) -> list[Table | Counted]:
+        return [task.run(advance) for task in self.tasks]
+
+
+def _bundled(tasks: Sequence[CountTask], workers: int) -> list[Bundle]:
+    most = min(BUNDLE_SECONDS, sum(task.effort.seconds for task in tasks) / (8 * workers))
+    bundles, room = list[Bundle](), 0.0
+    for task in largest_first(tasks):
+        if task.effort.seconds > room:
+            bundles.append(Bundle([]))
+            room = most
+        bundles[-1].tasks.append(task)
+        room -= task.effort.seconds
+    return bundles
+
+
+def run_bundled(
+    engine: Engine, tasks: Sequence[CountTask]
+) -> Iterator[tuple[CountTask, Table | Counted]]:
+    for bundle, results in engine.run("Counting", _bundled(tasks, engine.workers)):
+        yield from zip(bundle.tasks, results, strict=True)

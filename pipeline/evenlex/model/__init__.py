@@ -1,0 +1,54 @@
+"""What trainers return."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tokenizers import Tokenizer
+
+
+class Merges(NamedTuple):
+    """Columns with one entry per merge, in rank order."""
+
+    left: list[str]
+    right: list[str]
+    frequency: list[int | None]  # None for the merges of a tokenizer that was extended
+    language: list[str | None]  # the language it was chosen for; None if for all
+
+
+@dataclass(frozen=True)
+class Model:
+    tokens: list[str]  # by id
+    merges: Merges | None = None  # BPE and WordPiece
+    scores: list[float] | None = None  # Unigram, by id
+    warnings: list[str] = field(default_factory=list)  # for the user, and the manifest
+    details: dict[str, Any] = field(default_factory=dict)  # for the manifest
+
+
+def saved_model(tokenizer: Tokenizer) -> dict[str, Any]:
+    """The `model` of tokenizer.json, even if other components are Python and cannot be saved."""
+    model: dict[str, Any] = json.loads(tokenizer.model.__getstate__())
+    return model
+
+
+def unknown_id(model: dict[str, Any]) -> int:
+    """The id of a saved model's unknown token, or -1 if it has none."""
+    found = (
+        model["unk_id"] if model["type"] == "Unigram" else model["vocab"].get(model["unk_token"])
+    )
+    return -1 if found is None else int(found)
+
+
+def tokens_by_id(tokenizer: Tokenizer) -> list[str]:
+    """An id that the vocabulary skips has the empty token."""
+    size = max(tokenizer.get_vocab().values(), default=-1) + 1
+    return [token or "" for token in map(tokenizer.id_to_token, range(size))]
+
+
+def made_plain(tokenizer: Tokenizer) -> Tokenizer:
+    """The same object, changed so that its ids depend on the text alone."""
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    if getattr(tokenizer.model, "dropout", None):
+        tokenizer.model.dropout = None
+    return tokenizer

@@ -1,0 +1,113 @@
+"""A trained model as the files that `tokenizers`, `transformers` and polars read."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+from pydantic_core import to_json
+from tokenizers import AddedToken
+
+from evenlex.config.trainer import VocabularyConfig
+from evenlex.kernels.arrays import int64_column, optional_column, string_column
+from evenlex.model import Merges, Model
+from evenlex.model.start import CUSTOMARY_ROLES, Start, start_of
+from evenlex.model.templates import with_ids
+from evenlex.text import MATCH_FLAGS, TextRules
+from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
+
+
+def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -> dict[str, bytes]:
+    """By name, the files of a run that hold the tokenizer. Equal input gives equal bytes."""
+    start = start_of(trainer, rules)
+    ids = token_ids(model)
+    padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
+    added = [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
+    tokenizer = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": _added_tokens(added, ids),
+        "normalizer": rules.normalizer,
+        "pre_tokenizer": rules.pre_tokenizer,
+        "post_processor": with_ids(rules.post_processor, ids),
+        "decoder": rules.decoder,
+        "model": model_section(model, ids, start.settings),
+    }
+    files = {
+        TOKENIZER: to_json(tokenizer),
+        TRANSFORMERS_CONFIG: to_json(_transformers_config(trainer, rules, start), indent=2),
+    }
+    if model.merges is not None:
+        files["merges.parquet"] = _merges_parquet(model.merges)
+    return files
+
+
+def token_ids(model: Model) -> dict[str, int]:
+    return dict(zip(model.tokens, range(len(model.tokens)), strict=True))
+
+
+def model_section(model: Model, ids: dict[str, int], settings: dict[str, Any]) -> dict[str, Any]:
+    """The `model` of tokenizer.json."""
+    if model.scores is not None:
+        return {
+            "type": "Unigram",
+            "unk_id": ids.get(settings["unk_token"]),
+            "vocab": list(zip(model.tokens, model.scores, strict=True)),
+            "byte_fallback": settings["byte_fallback"],
+        }
+    section = settings | {"vocab": ids}
+    if model.merges is not None and settings["type"] == "BPE":
+        section["merges"] = list(zip(model.merges.left, model.merges.right, strict=True))
+    return section
+
+
+def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dict[str, Any]]:
+    keys = ("content", *MATCH_FLAGS, "special")
+    return [
+        {"id": ids[token.content]} | {key: getattr(token, key) for key in keys}
+        for token in sorted(tokens, key=lambda token: ids[token.content])
+    ]
+
+
+def _transformers_config(
+    trainer: VocabularyConfig, rules: TextRules, start: Start
+) -> dict[str, Any]:
+    """A role is the config's, or else the extended tokenizer's, or else the customary one."""
+    specials = {token.content for token in rules.special_tokens}
+    unknown = start.settings["unk_token"]
+    if start.base and any(key.endswith("_token") for key in start.transformers):
+        specials, unknown = specials - set(start.base.tokens), None  # their roles are settled
+    customary = {"unk_token": unknown} | {
+        role: next((name for name in names if name in specials), None)
+        for role, names in CUSTOMARY_ROLES.items()
+    }
+    given = {role: getattr(trainer, role) for role in CUSTOMARY_ROLES}
+    entries = {
+        key: value
+        for origin in (customary, start.transformers, given)
+        for key, value in origin.items()
+        if value
+    }
+    segments = ["token_type_ids"] if entries.keys() >= {"cls_token", "sep_token"} else []
+    return {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", *segments, "attention_mask"],
+        "clean_up_tokenization_spaces": False,
+    } | entries
+
+
+def _merges_parquet(merges: Merges) -> bytes:
+    columns = {
+        "rank": int64_column(np.arange(len(merges.left))),
+        "left": string_column(merges.left),
+        "right": string_column(merges.right),
+        "count": optional_column(merges.frequency, int),
+        "language": optional_column(merges.language, str),
+    }
+    file = io.BytesIO()
+    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    parquet.write_table(table, file, use_dictionary=["language"], write_statistics=False)
+    return file.getvalue()

@@ -1,0 +1,207 @@
+"""Many trainings from one count, compared in one report."""
+
+import itertools
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast, get_args
+
+from evenlex import progress, storage
+from evenlex.config import Config, TrainerConfig
+from evenlex.config.load import ConfigLike, load_config, read_settings
+from evenlex.config.parity import VARIANTS_OF, ParityBpeConfig
+from evenlex.digests import checksum
+from evenlex.errors import UserError
+from evenlex.process import library_call
+from evenlex.runtime.machine import explaining_memory_errors
+
+if TYPE_CHECKING:
+    from evenlex.evaluate.metrics import Evaluation
+
+FIGURES, PAGE = "sweep.json", "sweep.html"
+
+
+MOST_RECIPES = 500
+LONGEST_FOLDER = 80
+
+_KEYS_OF_TYPE = {
+    get_args(section.model_fields["type"].annotation)[0]: set(section.model_fields)
+    for section in get_args(TrainerConfig)
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    results: "dict[str, Evaluation]"  # by recipe; then their baselines
+    runs: dict[str, str]  # by recipe, where its run is
+    report: str
+
+    def __str__(self) -> str:
+        from evenlex.evaluate.table import ranking
+
+        return f"{ranking(self.results)}\nReport: {storage.redact(self.report)}"
+
+
+@explaining_memory_errors()
+@library_call()
+def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -> Sweep:
+    """Train every combination of choices such as `trainer.vocab_size=32000,64000`.
+
+    Each is an ordinary run in a folder of the config's output, so finished ones are skipped.
+    """
+    output, configs = recipes(config, choices)  # all are checked before any work, or heavy import
+    from evenlex.outputs.replacing import refuse_files, replace_files
+    from evenlex.report.page import Page
+    from evenlex.report.training import sharing_baselines
+    from evenlex.run import train
+
+    if not overwrite:
+        refuse_files(output, _foreign_files(output))
+    metrics: dict[str, Evaluation] = {}
+    runs, warned = {}, defaultdict(list)
+    with sharing_baselines():
+        for number, (name, recipe) in enumerate(configs.items(), 1):
+            progress.note(f"Run {number} of {len(configs)}: {name}")
+            run = train(recipe, overwrite=overwrite)
+            metrics[name], runs[name] = cast("Evaluation", run.metrics), run.url
+            for warning in run.manifest["warnings"]:
+                warned[warning].append(name)
+
+    results = _baselines_last(metrics)
+    warnings = [
+        warning if len(names) == len(configs) else f"With {'; '.join(names)}: {warning}"
+        for warning, names in warned.items()
+    ]
+    figures = json.dumps(results, indent=1, ensure_ascii=False).encode()
+    page = Page(f"A sweep of {len(runs)} runs", results, warnings).html()
+    replace_files(output, {FIGURES: figures, PAGE: page})
+    return Sweep(results, runs, storage.join(output, PAGE))
+
+
+def _foreign_files(output: str) -> list[str]:
+    """An earlier sweep's files only sum up runs, which stay, so they are replaced unasked."""
+    from evenlex.outputs.replacing import is_report
+
+    is_own = {FIGURES: _are_figures, PAGE: is_report}
+    found = {name: storage.read_if_there(storage.join(output, name)) for name in is_own}
+    return [name for name, data in found.items() if data is not None and not is_own[name](data)]
+
+
+def _are_figures(data: bytes) -> bool:
+    try:
+        return {"cost_unit" in figures for figures in json.loads(data).values()} == {True}
+    except (ValueError, TypeError, AttributeError):
+        return False
+
+
+def _baselines_last(metrics: "dict[str, Evaluation]") -> "dict[str, Evaluation]":
+    """Moves the baselines out of the runs' metrics, and lists each distinct one once."""
+    from evenlex.report.page import BASELINE
+
+    baselines = {name: own.pop("baseline") for name, own in metrics.items() if "baseline" in own}
+    results = dict(metrics)
+    for name, baseline in baselines.items():
+        if baseline not in results.values():
+            label = f"{BASELINE}, {baseline['vocab_size']:,}"
+            results[f"{label}, as for {name}" if label in results else label] = baseline
+    return results
+
+
+def recipes(config: ConfigLike, choices: Sequence[str]) -> tuple[str, dict[str, Config]]:
+    """The sweep's output, and by name the configs, each with its own folder there."""
+    axes = dict(map(_axis, choices))
+    varied = [key for key, values in axes.items() if len(values) > 1]
+    if len(axes) < len(choices):
+        raise UserError("A key is given twice. Give its values together, as in key=a,b,c.")
+    if not varied or {"output", "counts"} & set(varied):
+        raise UserError(
+            "A sweep needs several values of a setting other than output and counts, "
+            "as in trainer.vocab_size=32000,64000."
+        )
+    if (count := math.prod(map(len, axes.values()))) > MOST_RECIPES:
+        raise UserError(f"That is {count:,} trainings. Split it into sweeps of {MOST_RECIPES}.")
+
+    base = read_settings(config)
+    combinations = [
+        dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())
+    ]
+    settings = [read_settings(base, [f"{k}={v}" for k, v in c.items()]) for c in combinations]
+    # A setting that suits only some of the types or variants is left out of the others.
+    suited = set().union(*map(_applicable, settings))
+    found, output = {}, ""
+    for combination, setting in zip(combinations, settings, strict=True):
+        dropped = suited - _applicable(setting)
+        if dropped:
+            trainer = {
+                key: value for key, value in setting["trainer"].items() if key not in dropped
+            }
+            setting = {**setting, "trainer": trainer}
+        name = " ".join(
+            f"{key.removeprefix('trainer.')}={combination[key]}"
+            for key in varied
+            if key.removeprefix("trainer.").split(".")[0] not in dropped
+        )
+        name = storage.redact(name)
+        recipe = _checked(setting, name)
+        output = recipe.output
+        places = {"output": storage.join(output, _folder(name)), "counts": recipe.counts_location}
+        found[name] = recipe.model_copy(update=places)
+    return output, found
+
+
+def _axis(choice: str) -> tuple[str, list[str]]:
+    """Commas part the values, except inside brackets and quotes."""
+    key, equals, text = choice.partition("=")
+    if not equals:
+        raise UserError(
+            f"{storage.redact(choice)!r} is not a choice. Write key.path=a,b,c with no spaces."
+        )
+    if "***@" in storage.redact(text):  # a comma would cut a password out of its URL
+        raise UserError(f"{key}: put credentials in the environment, not in the URL.")
+    values, depth = [""], 0
+    for part in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (part in ("[", "{")) - (part in ("]", "}"))
+        if part == "," and depth == 0:
+            values.append("")
+        else:
+            values[-1] += part
+    values = [value.strip() for value in values]
+    if "" in values or "000" in values:
+        raise UserError(
+            f"{storage.redact(choice)!r} has a stray comma. Commas part the values: write them "
+            "as in 32000,64000, and null for none."
+        )
+    return key.strip(), list(dict.fromkeys(values))
+
+
+def _applicable(settings: dict[str, Any]) -> set[str]:
+    """The trainer's keys that suit its type and variant. Validation refuses unknown ones."""
+    trainer = settings.get("trainer")
+    if not isinstance(trainer, dict):
+        return set()
+    keys = _KEYS_OF_TYPE.get(str(trainer.get("type", "bpe")), set(trainer))
+    variant = trainer.get("variant", ParityBpeConfig.model_fields["variant"].default)
+    return {key for key in trainer.keys() & keys if variant in VARIANTS_OF.get(key, [variant])}
+
+
+def _checked(settings: dict[str, Any], name: str) -> Config:
+    try:
+        config = load_config(settings)
+    except UserError as error:
+        raise UserError(f"With {name}: {error}") from None
+    if not (config.evaluate or getattr(config.trainer, "dev", None)):
+        raise UserError(
+            f"With {name} there is no text to compare on. Set `evaluate` to held-out parallel text."
+        )
+    return config
+
+
+def _folder(name: str) -> str:
+    """Readable, valid in any store, and different for different names."""
+    plain = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")
+    if len(plain) <= LONGEST_FOLDER and re.fullmatch(r"([\w.]+=[\w.]+ ?)+", name, re.ASCII):
+        return plain
+    return f"{plain[:LONGEST_FOLDER]}-{checksum(name.encode())[:8]}"

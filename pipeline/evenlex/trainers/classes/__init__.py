@@ -1,1 +1,0 @@
-"""The trainers of `tokenizers`, with the same arguments, on evenlex's counting and engines."""
