@@ -1,6 +1,6 @@
 """Rates of each stage per core, and counting on a running Ray cluster against threads.
 
-    python benchmarks/cluster.py CORPUS [--workers N] [--only stages|engines]
+    POLARS_MAX_THREADS=1 python benchmarks/cluster.py CORPUS [--workers N] [--only stages|engines]
 
 CORPUS holds `<language>.txt` files or `<language>/` folders.
 """
@@ -13,20 +13,22 @@ from collections import Counter
 from pathlib import Path
 
 from evenlex import progress
-from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from evenlex.counts import budget, engines, machine, tasks
-from evenlex.counts.corpus import Corpus
+from evenlex.counts import budget, tasks
+from evenlex.job import Job
+from evenlex.runtime import machine
+from evenlex.runtime.local import LocalEngine
 
 
-def corpus_of(folder, output, **settings):
+def job_of(folder, output, **settings):
     pattern = "{language}.txt" if any(folder.glob("*.txt")) else "{language}/*"
     config = load_config({"output": output, "corpus": f"{folder}/{pattern}", **settings})
-    return Corpus(config, text_rules(config))
+    return Job(config)
 
 
 def counting_rate(folder, **settings):
-    with tempfile.TemporaryDirectory() as output, corpus_of(folder, output, **settings) as corpus:
+    with tempfile.TemporaryDirectory() as output:
+        corpus = job_of(folder, output, **settings).corpus
         start = time.perf_counter()
         corpus.count()
         seconds = time.perf_counter() - start
@@ -51,7 +53,7 @@ def compare_engines(folder, workers):
 
 def stage_rates(folder):
     """One worker, with tasks and a budget so small that every stage has work to do."""
-    seconds, nbytes, run = Counter(), Counter(), engines.LocalEngine.run
+    seconds, nbytes, run = Counter(), Counter(), LocalEngine.run
 
     def timed_run(engine, stage, work, *memory):
         start = time.perf_counter()
@@ -59,14 +61,15 @@ def stage_rates(folder):
         seconds[stage] += time.perf_counter() - start
         nbytes[stage] += sum(task.nbytes for task in work)
 
-    engines.LocalEngine.run, largest = timed_run, tasks.LARGEST_TASK
+    LocalEngine.run, largest = timed_run, tasks.LARGEST_TASK
     tasks.LARGEST_TASK = 32 * 10**6
     settings = {"engine": "local", "workers": 1}
     with tempfile.TemporaryDirectory() as output:
-        corpus_of(folder, output, **settings).count()
-        trainer = {"vocab_size": 1000, "memory": budget.INTERPRETER_BYTES + budget.LEAST_ROOM}
-        corpus_of(folder, output, trainer=trainer, **settings).load()
-    engines.LocalEngine.run, tasks.LARGEST_TASK = run, largest
+        job_of(folder, output, **settings).corpus.count()
+        trainer = {"vocab_size": 1000, "memory": machine.INTERPRETER_BYTES + budget.LEAST_ROOM}
+        job = job_of(folder, output, trainer=trainer, **settings)
+        job.corpus.load(job.algorithm.footprint)
+    LocalEngine.run, tasks.LARGEST_TASK = run, largest
     for stage in seconds:
         rate = nbytes[stage] / seconds[stage] / 1e6
         print(f"{stage:<10}{nbytes[stage] / 1e6:>8.0f} MB read{rate:>8.0f} MB/s per core")
@@ -78,7 +81,6 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=machine.cores())
     parser.add_argument("--only", choices=["stages", "engines"])
     arguments = parser.parse_args()
-    os.environ["POLARS_MAX_THREADS"] = "1"
     with progress.using("silent"):
         if arguments.only != "engines":
             stage_rates(arguments.corpus)

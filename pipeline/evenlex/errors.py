@@ -1,7 +1,8 @@
 """The one exception that users are meant to see, and the wording of its messages."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 ZERO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"  # those that copying leaves, and no word needs
@@ -58,3 +59,20 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return "".join(
         f" Did you mean {near}?" for near in nearest[:1] or get_close_matches(name, known, n=1)
     )
+
+
+class OutOfMemory(UserError, MemoryError):
+    """The system refused memory."""
+
+
+@contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except OutOfMemory:
+        raise
+    except MemoryError as error:
+        raise OutOfMemory(
+            "Out of memory. Lower `workers` or, to train from a config, set `trainer.memory` to "
+            "less than this process may use. Stored counts are kept, and will be reused."
+        ) from error

@@ -82,3 +82,23 @@ def own_process() -> Iterator[None]:
             yield
         finally:
             gc.freeze()  # or exit would search all objects once more
+
+
+def tune_libraries(threads: int | None) -> None:
+    """In our own process, before polars is imported: limit its threads, and have it and Arrow
+    return freed memory at once. Otherwise the next stage could not use that memory.
+    """
+    import pyarrow as pa
+
+    pa.set_memory_pool(pa.system_memory_pool())
+    os.environ.setdefault(POLARS_ALLOCATOR, "dirty_decay_ms:0,muzzy_decay_ms:0")
+    if threads:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+
+
+def release_memory() -> None:
+    """Return Arrow's freed memory to the system. For the system's pool, that is `malloc_trim`."""
+    import pyarrow as pa
+
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()

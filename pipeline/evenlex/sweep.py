@@ -7,19 +7,23 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import Any, cast
 
 from evenlex import progress, storage
-from evenlex.config import Config, TrainerConfig
+from evenlex.algorithms import algorithm_for
+from evenlex.config import Config
 from evenlex.config.load import ConfigLike, load_config, read_settings
 from evenlex.config.parity import VARIANTS_OF, ParityBpeConfig
+from evenlex.config.trainer import SECTIONS
 from evenlex.digests import checksum
-from evenlex.errors import UserError
+from evenlex.errors import UserError, explaining_memory_errors
+from evenlex.evaluate.metrics import Evaluation
+from evenlex.evaluate.table import ranking
+from evenlex.outputs.replacing import is_report, refuse_files, replace_files
 from evenlex.process import library_call
-from evenlex.runtime.machine import explaining_memory_errors
-
-if TYPE_CHECKING:
-    from evenlex.evaluate.metrics import Evaluation
+from evenlex.report.page import BASELINE, Page
+from evenlex.report.training import sharing_baselines
+from evenlex.run import train
 
 FIGURES, PAGE = "sweep.json", "sweep.html"
 
@@ -27,21 +31,14 @@ FIGURES, PAGE = "sweep.json", "sweep.html"
 MOST_RECIPES = 500
 LONGEST_FOLDER = 80
 
-_KEYS_OF_TYPE = {
-    get_args(section.model_fields["type"].annotation)[0]: set(section.model_fields)
-    for section in get_args(TrainerConfig)
-}
-
 
 @dataclass(frozen=True)
 class Sweep:
-    results: "dict[str, Evaluation]"  # by recipe; then their baselines
+    results: dict[str, Evaluation]  # by recipe; then their baselines
     runs: dict[str, str]  # by recipe, where its run is
     report: str
 
     def __str__(self) -> str:
-        from evenlex.evaluate.table import ranking
-
         return f"{ranking(self.results)}\nReport: {storage.redact(self.report)}"
 
 
@@ -52,12 +49,7 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
 
     Each is an ordinary run in a folder of the config's output, so finished ones are skipped.
     """
-    output, configs = recipes(config, choices)  # all are checked before any work, or heavy import
-    from evenlex.outputs.replacing import refuse_files, replace_files
-    from evenlex.report.page import Page
-    from evenlex.report.training import sharing_baselines
-    from evenlex.run import train
-
+    output, configs = recipes(config, choices)  # all are checked before any work
     if not overwrite:
         refuse_files(output, _foreign_files(output))
     metrics: dict[str, Evaluation] = {}
@@ -66,7 +58,7 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
         for number, (name, recipe) in enumerate(configs.items(), 1):
             progress.note(f"Run {number} of {len(configs)}: {name}")
             run = train(recipe, overwrite=overwrite)
-            metrics[name], runs[name] = cast("Evaluation", run.metrics), run.url
+            metrics[name], runs[name] = cast(Evaluation, run.metrics), run.url
             for warning in run.manifest["warnings"]:
                 warned[warning].append(name)
 
@@ -83,8 +75,6 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
 
 def _foreign_files(output: str) -> list[str]:
     """An earlier sweep's files only sum up runs, which stay, so they are replaced unasked."""
-    from evenlex.outputs.replacing import is_report
-
     is_own = {FIGURES: _are_figures, PAGE: is_report}
     found = {name: storage.read_if_there(storage.join(output, name)) for name in is_own}
     return [name for name, data in found.items() if data is not None and not is_own[name](data)]
@@ -97,10 +87,8 @@ def _are_figures(data: bytes) -> bool:
         return False
 
 
-def _baselines_last(metrics: "dict[str, Evaluation]") -> "dict[str, Evaluation]":
+def _baselines_last(metrics: dict[str, Evaluation]) -> dict[str, Evaluation]:
     """Moves the baselines out of the runs' metrics, and lists each distinct one once."""
-    from evenlex.report.page import BASELINE
-
     baselines = {name: own.pop("baseline") for name, own in metrics.items() if "baseline" in own}
     results = dict(metrics)
     for name, baseline in baselines.items():
@@ -182,7 +170,8 @@ def _applicable(settings: dict[str, Any]) -> set[str]:
     trainer = settings.get("trainer")
     if not isinstance(trainer, dict):
         return set()
-    keys = _KEYS_OF_TYPE.get(str(trainer.get("type", "bpe")), set(trainer))
+    section = SECTIONS.get(str(trainer.get("type", "bpe")))
+    keys = section.model_fields.keys() if section else trainer.keys()
     variant = trainer.get("variant", ParityBpeConfig.model_fields["variant"].default)
     return {key for key in trainer.keys() & keys if variant in VARIANTS_OF.get(key, [variant])}
 
@@ -192,7 +181,7 @@ def _checked(settings: dict[str, Any], name: str) -> Config:
         config = load_config(settings)
     except UserError as error:
         raise UserError(f"With {name}: {error}") from None
-    if not (config.evaluate or getattr(config.trainer, "dev", None)):
+    if not (config.evaluate or algorithm_for(config.trainer).dev):
         raise UserError(
             f"With {name} there is no text to compare on. Set `evaluate` to held-out parallel text."
         )

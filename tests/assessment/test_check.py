@@ -71,7 +71,7 @@ def test_ready_counts(tmp_path):
 
 
 def test_training_that_will_not_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.runtime.machine.free_memory", lambda: 10**8)
+    monkeypatch.setattr("evenlex.check.survey.free_memory", lambda: 10**8)
     [warning] = survey(load_config(project(tmp_path))).warnings
     assert "trainer.memory" in warning
 

@@ -98,7 +98,7 @@ def test_text_that_is_not_parallel_is_costed_per_byte(tmp_path, tokenizer, count
 def test_many_shards_add_up(tmp_path, tokenizer, monkeypatch):
     text = pattern(tmp_path, {name: lines(name, 200, "test") for name in LANGUAGES})
     per_line = compare({"t": tokenizer}, text).results["t"]
-    monkeypatch.setattr("evenlex.evaluate.compare.SHARD_BYTES", 3000)
+    monkeypatch.setattr("evenlex.evaluate.compare.SMALL_SHARD_BYTES", 3000)
     per_byte = compare({"t": tokenizer}, text, "byte").results["t"]
     for key in ("tokens", "bytes_per_token", "tokens_per_word", "renyi_efficiency"):
         assert per_byte[key] == per_line[key]

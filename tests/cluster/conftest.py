@@ -4,7 +4,7 @@ import pytest
 
 import evenlex
 from cluster.corpora import model_files, settings, write_corpus
-from evenlex.counts import corpus, words
+from evenlex.counts import corpus
 from evenlex.sources.plan import Plan
 from servers.hub import hub  # noqa: F401
 from servers.s3 import bucket, s3_server  # noqa: F401
@@ -40,7 +40,6 @@ def cramped(monkeypatch):
     """Counters are written out after every batch, and sums take several rounds."""
     monkeypatch.setattr(corpus, "COUNTER_SHARE", 0)
     monkeypatch.setattr(corpus, "SUM_SHARE", 0)
-    monkeypatch.setattr(words, "SMALL_SUM", 0)
 
 
 @pytest.fixture

@@ -14,9 +14,8 @@ from tokenizers.pre_tokenizers import Whitespace
 
 import evenlex
 from evenlex import storage
-from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from evenlex.counts.corpus import Corpus
+from evenlex.job import Job
 
 LETTERS = {"ell": "αβγδεζηθικλμνξοπ", "eng": "etaoinshrdlucmfw", "rus": "оеаинтсрвлкмдпуя"}
 MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet")
@@ -57,9 +56,9 @@ def settings(root, output="run", **changes):
 
 
 def load(config):
-    config = load_config(config)
-    with Corpus(config, text_rules(config)) as corpus:
-        return corpus.load()
+    job = Job(load_config(config))
+    with job.runtime:
+        return job.corpus.load(job.algorithm.footprint)
 
 
 def as_counter(table):

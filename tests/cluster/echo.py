@@ -16,14 +16,6 @@ class Echo:
 
 
 @dataclass
-class Greedy:
-    nbytes: int = 1
-
-    def run(self, advance):
-        return bytearray(2**60)
-
-
-@dataclass
 class Reserved:
     """Returns the CPUs that Ray has given it. With fewer than `least`, its worker dies."""
 

@@ -11,10 +11,10 @@ import pytest
 import evenlex
 from cluster.corpora import saved, settings, write_corpus
 from evenlex import UserError
+from evenlex import evaluate as measure
 from evenlex.counts.tables import word_table
 from evenlex.counts.tasks import CountTask
 from evenlex.encoding import Encoder
-from evenlex.evaluate import measure
 
 MEASURED = """
 import atexit

@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from evenlex.counts import cgroups
+from evenlex.runtime import machine as cgroups
 from evenlex.runtime.machine import cores, free_memory
 
 V2 = "30 24 0:26 {root} {mount} rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"

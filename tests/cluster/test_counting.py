@@ -1,11 +1,12 @@
 import json
 import threading
 from collections import Counter
+from itertools import chain
 from types import SimpleNamespace
 
 import polars as pl
-import pyarrow as pa
 import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import evenlex
 from cluster.corpora import (
@@ -17,13 +18,11 @@ from cluster.corpora import (
     write_corpus,
 )
 from evenlex import UserError
-from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counts import reduce, tasks, words
+from evenlex.counts import reduce, store, tasks
 from evenlex.counts.store import Piece
-from evenlex.counts.tables import count_documents
+from evenlex.counts.tables import add_tables, word_table
 from evenlex.kernels.arrays import string_column
-from evenlex.report.sentences import pieces
-from evenlex.text import TextRules
+from evenlex.trainers import WordLevelTrainer
 
 
 @pytest.mark.parametrize(("workers", "size"), [(1, 10**6), (2, 10**6), (3, 2000), (7, 500)])
@@ -36,7 +35,7 @@ def test_counts_are_exact_for_any_workers_and_shards(
 
 
 def test_a_cramped_reduce_is_partitioned_and_exact(tmp_path, expected, cramped, monkeypatch):
-    monkeypatch.setattr(pieces, "GROUP_ROWS", 100)
+    monkeypatch.setattr(store, "GROUP_ROWS", 100)
     assert loaded_counts(settings(tmp_path)) == expected
     assert len(list(tmp_path.glob("run/counts/eng-*/*.parquet"))) > 4
     assert not leftovers(tmp_path / "run/counts")
@@ -50,13 +49,11 @@ def test_a_round_of_the_reduce_writes_files_in_proportion_to_those_it_reads():
     assert sum(task.splits for task in planned) <= 2 * len(partials)
 
 
-@pytest.mark.parametrize("small", [0, words.SMALL_SUM])
-def test_polars_and_the_kernel_sum_alike(small, monkeypatch):
-    monkeypatch.setattr(words, "SMALL_SUM", small)
+def test_tables_sum_exactly():
     counters = [Counter(" ".join(sentences("rus", n, n)).split()) for n in (0, 1, 300, 500)]
     counters.append(Counter({"о": 2**52}))
-    tables = [words.word_table(string_column(own), list(own.values())) for own in counters]
-    assert as_counter(words.add_tables(tables)) == sum(counters, Counter())
+    tables = [word_table(string_column(own), list(own.values())) for own in counters]
+    assert as_counter(add_tables(tables)) == sum(counters, Counter())
 
 
 def test_many_workers_share_the_sum_of_one_language():
@@ -193,7 +190,7 @@ def test_a_damaged_table_is_counted_again(tmp_path, expected, shards_read, name,
 
 
 def test_storage_that_keeps_nothing_ends_in_an_error(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(pieces, "write_file", lambda *_: None)
+    monkeypatch.setattr(store, "write_file", lambda *_: None)
     with pytest.raises(UserError, match="keep changing or vanishing"):
         loaded_counts(settings(tmp_path))
 
@@ -207,18 +204,18 @@ def test_a_column_with_too_many_languages_is_refused(tmp_path):
         evenlex.count(settings(tmp_path, corpus=source))
 
 
-@pytest.mark.parametrize(("batches", "workers"), [(0, 2), (1, 1), (9, 3)])
-def test_documents_are_counted_from_the_calling_thread(batches, workers):
+@pytest.mark.parametrize("batches", [0, 1, 9])
+def test_documents_are_taken_by_the_calling_thread(batches, monkeypatch):
+    monkeypatch.setattr("evenlex.trainers.inputs.BATCH_CHARACTERS", 1000)
     texts = [sentences("rus", 30, seed) for seed in range(batches)]
 
-    def arrays():
+    def documents():
         for lines in texts:
             assert threading.current_thread() is threading.main_thread()
-            yield pa.array(lines, pa.large_string())
+            yield lines
 
-    table = count_documents(
-        TextRules.from_config(TokenizerConfig(preset="whitespace")), arrays(), workers
-    )
-    assert as_counter(table) == Counter(
-        w for lines in texts for line in lines for w in line.split()
-    )
+    tokenizer, counts = Tokenizer(models.WordLevel()), Counter(" ".join(chain(*texts)).split())
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    WordLevelTrainer(vocab_size=len(counts) or 1).train_from_iterator(tokenizer, documents())
+    ranked = sorted(counts, key=lambda word: (-counts[word], word))
+    assert tokenizer.get_vocab() == {word: index for index, word in enumerate(ranked)}

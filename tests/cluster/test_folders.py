@@ -60,11 +60,11 @@ def test_a_file_in_the_way_is_refused_before_counting(tmp_path, expected, shards
 
 
 def test_a_file_that_comes_during_the_run_is_kept(tmp_path, expected, monkeypatch):
-    def write_first(*arguments, train=evenlex.run.train_model):
+    def write_first(*arguments, train=evenlex.run.tokenizer_files):
         (tmp_path / "run/tokenizer_config.json").write_text("precious")
         return train(*arguments)
 
-    monkeypatch.setattr("evenlex.run.train_model", write_first)
+    monkeypatch.setattr("evenlex.run.tokenizer_files", write_first)
     with pytest.raises(UserError, match="--overwrite"):
         evenlex.train(settings(tmp_path))
     assert (tmp_path / "run/tokenizer_config.json").read_text() == "precious"

@@ -9,7 +9,7 @@ import pytest
 import evenlex
 from cluster.corpora import run_counts, settings
 from evenlex import UserError
-from evenlex.counts.store import FORMAT
+from evenlex.digests import FORMAT
 from evenlex.outputs.manifest import summarize
 
 STORED = Path(__file__).with_name("format-1")

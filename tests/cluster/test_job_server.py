@@ -133,7 +133,7 @@ def patched(patch, *arguments):
 
 
 def test_packages_that_cannot_be_installed(gateway, tmp_path, expected):
-    patch = "import evenlex.submit.requirements as r; r.requirements = lambda _: ['absent>=1']"
+    patch = "import evenlex.submit.bundle as r; r.requirements = lambda _: ['absent>=1']"
     config = saved(settings(tmp_path), tmp_path)
     job, log = finish(
         patched(patch, "submit", config, "--shared-disk", "--address", gateway.url), 2

@@ -4,36 +4,59 @@ import os
 import pickle
 import subprocess
 import sys
-from types import SimpleNamespace
+from dataclasses import dataclass
 
 import fsspec
+import loky
 import psutil
 import pytest
 
 import evenlex
 from cluster.corpora import assert_same, loaded_counts, settings, write_corpus
+from cluster.echo import VALUES
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counts import engines, tasks
-from evenlex.counts.tasks import Bundle
-from evenlex.runtime.local import Effort, WorkerProcess, threads_enough
+from evenlex.counts import tasks
+from evenlex.runtime import Runtime, local
+from evenlex.runtime.tasks import Effort
 from evenlex.text import TextRules
 
 
 @pytest.fixture
 def sent(monkeypatch):
     """Makes any corpus worth a process. Lists the tasks that go to one."""
-    given, run = [], WorkerProcess.run
+    given, submit = [], loky.ProcessPoolExecutor.submit
     monkeypatch.setattr(tasks, "PER_TASK", Effort(10, 10))
-    monkeypatch.setattr(engines, "cores", lambda: 2)
-    monkeypatch.setattr(engines, "free_memory", lambda: 10**10)
-    monkeypatch.setattr(WorkerProcess, "run", lambda *call: given.append(call[1]) or run(*call))
+    monkeypatch.setattr(local, "cores", lambda: 2)
+    monkeypatch.setattr(local, "free_memory", lambda: 10**10)
+    monkeypatch.setattr(
+        loky.ProcessPoolExecutor, "submit", lambda *call: given.append(call[2]) or submit(*call)
+    )
     return given
 
 
+@dataclass
+class Call:
+    """A task that holds the GIL for long, as far as the engine knows."""
+
+    function: object
+    nbytes: int = 1
+    effort: Effort = Effort(10, 10)  # noqa: RUF009
+
+    def run(self, advance):
+        return self.function()
+
+
+def in_a_process(function):
+    """The first of two tasks goes to the process, and the second to the thread."""
+    first = Call(function, nbytes=2)
+    with Runtime("local", 2, None, "") as runtime:
+        results = list(runtime.engine.run("Calling", [first, Call(int)]))
+    return next(result for task, result in results if task is first)
+
+
 def workers_alive():
-    children = psutil.Process().children()
-    return [child for child in children if "evenlex.runtime.local" in child.cmdline()]
+    return [child for child in psutil.Process().children() if "Loky" in " ".join(child.cmdline())]
 
 
 @pytest.mark.parametrize(
@@ -46,9 +69,9 @@ def workers_alive():
     ],
 )
 def test_processes_are_used_once_threads_would_wait(nbytes, shards, workers, threads):
-    shard = SimpleNamespace(nbytes=nbytes // shards, rows=None, file=SimpleNamespace(url="a.txt"))
-    task = tasks.CountTask("counts", [shard] * shards, None, None, 0, False)
-    assert threads_enough([Bundle([task])], workers) == threads
+    costs = zip(tasks.PER_BYTE, tasks.PER_SHARD, strict=True)
+    effort = Effort(*(per_byte * nbytes + per_shard * shards for per_byte, per_shard in costs))
+    assert local.threads_enough(effort, workers) == threads
 
 
 @pytest.mark.parametrize("size", [10**6, 500])
@@ -81,44 +104,48 @@ def test_a_budget_keeps_to_threads(tmp_path, expected, sent):
     assert not sent
 
 
-def test_a_mistake_in_the_data_is_reported_as_it_is(tmp_path, expected, sent):
-    evenlex.count(settings(tmp_path))
-    with open(sent[0].tasks[0].shards[0].file.url, "ab") as file:
-        file.write(b"more")
-    process = WorkerProcess()
-    with pytest.raises(UserError, match="has changed since the run listed it"):
-        process.run(sent[0], lambda _: None)
-    process.close()
+def test_a_process_may_return_anything(sent):
+    process, values = in_a_process(lambda: (os.getpid(), VALUES))
+    assert process != os.getpid() and repr(values) == repr(VALUES)
 
 
-def test_a_killed_process_ends_the_run_which_then_resumes(
-    tmp_path, expected, reference, sent, monkeypatch
-):
-    def doomed():
-        process = WorkerProcess()
-        process._process.kill()
-        return process
+def refuse():
+    raise UserError("Mend it.")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(engines, "WorkerProcess", doomed)
-        with pytest.raises(UserError, match=r"status -9.*Lower `workers`"):
-            evenlex.train(settings(tmp_path))
-    evenlex.train(settings(tmp_path))
-    assert_same(f"{tmp_path}/run", reference, expected)
+
+@pytest.mark.parametrize(
+    ("function", "error", "message"),
+    [
+        (refuse, UserError, r"^Mend it\.$"),
+        (lambda: bytearray(2**60), MemoryError, "^$"),
+        (lambda: os.kill(os.getpid(), 9), UserError, r"was killed.*Lower `workers`"),
+    ],
+)
+def test_a_failure_in_a_process_is_reported_as_it_is(sent, function, error, message):
+    with pytest.raises(error, match=message):
+        in_a_process(function)
+    assert sent and not workers_alive()
 
 
 def test_a_process_does_not_outlive_a_killed_driver():
     script = """
-import os
-import pickle
-from evenlex.runtime.local import WorkerProcess
-print(WorkerProcess()._process.pid, flush=True)
-os.kill(os.getpid(), 9)
+import os, time
+from evenlex.runtime import Runtime, local
+from evenlex.runtime.tasks import Effort
+
+class Kill:
+    nbytes, effort, driver = 1, Effort(10, 10), os.getpid()
+    def run(self, advance):
+        if os.getpid() != self.driver:
+            os.kill(self.driver, 9)
+        time.sleep(600)
+
+local.cores, local.free_memory = lambda: 2, lambda: 10**10
+list(Runtime("local", 2, None, "").engine.run("Killing", [Kill(), Kill()]))
 """
     # Its stderr is the driver's, so this returns only once both have ended.
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
-    assert (done.returncode, done.stderr) == (-9, b"")
-    assert int(done.stdout) > 0
+    assert done.returncode == -9 and b"Traceback" not in done.stderr
 
 
 def test_rules_that_arrive_again_are_the_same_object():

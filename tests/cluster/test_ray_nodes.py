@@ -12,7 +12,7 @@ import pytest
 from cluster.corpora import assert_same, finish, saved, settings, start, wait_until
 from cluster.echo import Echo, Reserved
 from evenlex import UserError
-from evenlex.counts import ray_engine
+from evenlex.runtime import ray_engine
 from evenlex.runtime.machine import INTERPRETER_BYTES
 from evenlex.runtime.ray_engine import RayEngine
 

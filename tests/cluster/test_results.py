@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster.echo import VALUES, Echo, Greedy
-from evenlex.runtime.local import LocalEngine, WorkerProcess
+from cluster.echo import VALUES, Echo
+from evenlex.runtime.local import LocalEngine
 
 SHARED_CLUSTER = """
 import os, subprocess, sys
@@ -51,13 +51,3 @@ def test_results_from_ray_survive_another_job_on_the_cluster():
 def test_a_thread_may_return_anything():
     results = list(LocalEngine(2, None).run("Echoing", list(map(Echo, VALUES))))
     assert len(results) == len(VALUES) and all(task.value is result for task, result in results)
-
-
-def test_a_process_may_return_anything_and_outlasts_a_memory_error():
-    process = WorkerProcess()
-    try:
-        with pytest.raises(MemoryError):
-            process.run(Greedy(), lambda _: None)
-        assert repr([process.run(Echo(value), lambda _: None) for value in VALUES]) == repr(VALUES)
-    finally:
-        process.close()

@@ -8,8 +8,10 @@ import pytest
 import evenlex
 from cluster.corpora import as_counter, load, settings, write_corpus
 from evenlex import UserError
+from evenlex.algorithms import algorithm_for
 from evenlex.config.load import load_config
-from evenlex.counts import budget, machine
+from evenlex.counts import budget
+from evenlex.counts import load as loading
 from evenlex.counts.load import LoadTask
 from evenlex.counts.tables import hashes, sample, word_table
 
@@ -22,7 +24,7 @@ def table_of(counts):
 
 
 def footprint(root):
-    return budget.Footprint.of(load_config(settings(root)).trainer)
+    return algorithm_for(load_config(settings(root)).trainer).footprint
 
 
 def budgeted(root, **changes):
@@ -70,7 +72,7 @@ def test_thinning_depends_on_no_machine_path_or_layout(tmp_path, request, shard_
     first = thinned(tmp_path / "a", workers=1)
     request.getfixturevalue("cramped")
     shard_bytes(4000)
-    monkeypatch.setattr(machine, "free_memory", lambda: 500 * 10**6)
+    monkeypatch.setattr(loading, "free_memory", lambda: 500 * 10**6)
     assert first[0] and first == thinned(tmp_path / "b", workers=5)
 
 
@@ -82,7 +84,7 @@ def test_the_manifest_records_thinning(tmp_path, expected, monkeypatch):
 
 
 def test_exact_training_that_cannot_fit_names_the_setting(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(machine, "free_memory", lambda: 300 * 10**6)
+    monkeypatch.setattr(loading, "free_memory", lambda: 300 * 10**6)
     evenlex.train(settings(tmp_path, "a small corpus is always tried"))
     monkeypatch.setattr(budget, "LEAST_ROOM", ROOM)
     with pytest.raises(UserError, match=r"Set trainer.memory=\d+MB") as refusal:
@@ -99,12 +101,12 @@ def test_a_budget_beyond_free_memory_is_refused_if_the_tables_need_it(
     config["trainer"]["memory"] = fixed + room
     monkeypatch.setattr(budget, "LEAST_ROOM", -(10**6))
     with monkeypatch.context() as patch:
-        patch.setattr(machine, "free_memory", lambda: fixed + ROOM // 2)
+        patch.setattr(loading, "free_memory", lambda: fixed + ROOM // 2)
         patch.delattr(LoadTask, "run")
         with pytest.raises(UserError, match=r"Under trainer.memory=.* needs about .* is free"):
             evenlex.train(config)
     shards_read.clear()
-    monkeypatch.setattr(machine, "free_memory", lambda: fixed + 10 * ROOM)
+    monkeypatch.setattr(loading, "free_memory", lambda: fixed + 10 * ROOM)
     assert bool(evenlex.train(config).manifest["thinning"]) == (room == ROOM)
     assert not shards_read
 

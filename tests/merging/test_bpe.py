@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from tokenizers import pre_tokenizers, trainers
 
 from evenlex import UserError
-from evenlex.algorithms.bpe import engine
-from evenlex.algorithms.bpe import pairs as pair_index
-from evenlex.algorithms.bpe.options import Expendable, MergeOptions
-from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, rehearse, train_bpe
+from evenlex.algorithms.bpe import engine, pair_index
+from evenlex.algorithms.bpe.options import MergeOptions
+from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, compile_kernels, train_bpe
+from evenlex.counts.tables import Expendable
 from evenlex.kernels.bpe import loop
 from evenlex.text.bytelevel import ALPHABET
 from merging.twins import (
@@ -167,7 +167,7 @@ def test_a_rehearsal_compiles_the_kernel_that_training_uses(byte_level, monkeypa
 
     spy.signatures = merge.signatures
     monkeypatch.setattr(loop, "merge", spy)
-    rehearse(byte_level)
+    compile_kernels(byte_level)
     train(zipf_words(6, 50), num_merges=9, byte_level=byte_level)
     assert len(kinds) == 1
 

@@ -163,7 +163,7 @@ def test_a_rare_string_is_in_no_token(tmp_path, trainer, weight):
 
 
 def test_thinning_raises_no_support(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.counts.load._thresholds", lambda *_: {"hin": 14})
+    monkeypatch.setattr("evenlex.counts.corpus.find_thresholds", lambda *_: {"hin": 14})
     run = with_secrets(tmp_path, type="parity_bpe", memory="1GB")
     assert run.manifest["thinning"] == {"hin": 14} and quoted(run) == []
     free = with_secrets(tmp_path / "free", type="parity_bpe", memory="1GB", require_support=False)

@@ -58,14 +58,14 @@ def config(output, **changes):
 
 def local_calls():
     import evenlex
-    from evenlex.counts import words
+
+    assert evenlex.train  # imports polars, which sets a variable
     from evenlex.evaluate.compare import compare
     from evenlex.export import export
     from evenlex.sweep import sweep
     from evenlex.trainers import BpeTrainer
 
     yield "import"
-    words.SMALL_SUM = 0  # so that polars adds tables, as it does large ones
     evenlex.count(config("memory://counted"))
     yield "count"
     evenlex.train(config("run", corpus=["corpus/{language}/*.txt", "corpus/{language}/0.txt"]))
@@ -90,7 +90,7 @@ def ray_calls():
     import evenlex
     from evenlex.counts.corpus import Corpus
 
-    def interrupted(corpus, load=Corpus.load):
+    def interrupted(*_):
         [raylet] = [child for child in psutil.Process().children() if child.name() == "raylet"]
         assert raylet.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]

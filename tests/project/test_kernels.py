@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evenlex
-from evenlex.kernels.strings import count_characters
+from evenlex.kernels.strings import decode_utf8
 
 SCRIPT = """
 import numpy as np
@@ -24,7 +24,7 @@ if rehash.stats.cache_misses:
 
 def test_tests_run_with_bounds_checks():
     with pytest.raises(IndexError):
-        count_characters(np.zeros(1, np.uint8), np.array([0, 9]), np.zeros(1, np.int64))
+        decode_utf8(np.zeros(1, np.uint8), np.array([0, 9]), np.zeros(9, np.int32), np.array([0]))
 
 
 def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
@@ -40,7 +40,7 @@ def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
 
     assert compiles() == (True, "lean\n", 0)
     assert compiles() == (False, "", 0)
-    with open(tmp_path / "evenlex/kernels/merge/table.py", "a") as helpers:
+    with open(tmp_path / "evenlex/kernels/intrinsics.py", "a") as helpers:
         helpers.write("# changed\n")
     assert compiles() == (True, "lean\n", 0)
 
@@ -48,7 +48,7 @@ def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
 COUNT = """
 import os, sys
 import numpy as np
-from evenlex.kernels.strings import count_characters
+from evenlex.kernels.strings import decode_utf8
 
 def replace(*paths, replace=os.replace):
     print("writing", flush=True)
@@ -58,8 +58,9 @@ def replace(*paths, replace=os.replace):
 if "--pause" in sys.argv:
     os.replace = replace
 out = np.zeros(1, np.int64)
-count_characters(np.frombuffer("aé€".encode(), np.uint8).copy(), np.array([0, 6]), out)
-print(out[0], "compiled" if count_characters.stats.cache_misses else "loaded")
+text = np.frombuffer("aé€".encode(), np.uint8).copy()
+decode_utf8(text, np.array([0, 6]), np.zeros(6, np.int32), out)
+print(out[0], "compiled" if decode_utf8.stats.cache_misses else "loaded")
 """
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cluster.corpora import write_corpus
-from evenlex import interpreter
+from evenlex import process
 
 # A network of its own, with an address besides loopback that Ray would take, and no way out.
 ISOLATED = [
@@ -84,10 +84,10 @@ def test_our_own_process_logs_no_traceback_for_a_lost_connection(
     async def abandon():
         await asyncio.wait([asyncio.create_task(ClientRequest().write_bytes())])
 
-    monkeypatch.setattr(interpreter, "_is_own", False)
+    monkeypatch.setattr(process, "_is_own", False)
     monkeypatch.setattr(logging.getLogger("asyncio"), "filters", [])
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    interpreter.claim_process()
+    process.claim_process()
     asyncio.run(abandon())
     gc.collect()
     assert caplog.text.count("never retrieved") == logged

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from evenlex.config.source import Source
 from evenlex.errors import UserError
-from evenlex.sources.formats import checks, lines
+from evenlex.sources.formats import checks
+from evenlex.sources.formats import text as lines
 from sources.corpora import DOCUMENTS, NAMES, encoded, load, plan, read, save, skipped
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from evenlex.kernels.arrays import byte_rows
 from evenlex.kernels.strings import is_utf8
-from evenlex.sources.formats import lines
+from evenlex.sources.formats import text as lines
 from evenlex.sources.read import read_shard
 from sources.corpora import DOCUMENTS, NAMES, compressed, encoded, load, plan, read, save, skipped
 

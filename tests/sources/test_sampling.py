@@ -10,11 +10,11 @@ import pytest
 import evenlex
 from cluster.corpora import finish, model_files, saved, start
 from evenlex import storage
+from evenlex.algorithms import algorithm_for
 from evenlex.config.load import load_config
 from evenlex.config.source import Source
 from evenlex.sources import sampling
 from evenlex.sources.plan import Plan, plan_shards
-from evenlex.sources.quotas import Quotas
 from sources.corpora import DOCUMENTS, encoded, load, plan, read, save
 
 KINDS = ["txt", "txt.gz", "jsonl", "jsonl.zst", "csv", "parquet", "arrow", "feather"]
@@ -195,7 +195,7 @@ def test_a_quota_is_shared_evenly_and_small_languages_pass_on_the_rest(either_wa
     corpus = ["d/{language}.txt.gz", {"path": "m.parquet", "language_column": "lang"}]
     trainer = {"type": "parity_bpe", "groups": groups, "ratio": {"*": 1}}
     config = load_config({"output": "run", "corpus": corpus, "trainer": trainer})
-    found = read(plan_shards(config.corpus, quotas=Quotas.given(config)))
+    found = read(plan_shards(config.corpus, quotas=algorithm_for(config.trainer).quotas))
 
     for name in ("c", "tiny_Latn", "free"):
         assert sorted(found[name]) == sorted(documents(name, counts[name]))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from evenlex.cache import stored
+from evenlex import cache
 from evenlex.errors import UserError
 from evenlex.kernels.text import table as kernels
 from evenlex.text import table
@@ -116,9 +116,9 @@ def test_the_word_limit(monkeypatch):
 
 
 def test_stored_results_are_reused_unless_damaged(monkeypatch, tmp_path):
-    monkeypatch.setattr(stored, "cache_folder", lambda name: tmp_path)
+    monkeypatch.setattr(cache, "cache_folder", lambda name: tmp_path)
     calls = []
-    double = stored.stored(lambda key: calls.append(key) or 2 * key)
+    double = cache.stored(lambda key: calls.append(key) or 2 * key)
     assert [double(1), double(1)] == [2, 2]
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-3])

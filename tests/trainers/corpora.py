@@ -1,14 +1,12 @@
-"""Seeded text, and a run from a config that skips the files."""
+"""Seeded text, and runs on it."""
 
 import random
+import tempfile
 
+import polars as pl
 from tokenizers import Tokenizer
 
-from evenlex.algorithms.base import text_rules, train_model
-from evenlex.config.load import load_config
-from evenlex.counts.tables import count_documents
-from evenlex.kernels.arrays import string_column
-from evenlex.model.files import tokenizer_files
+import evenlex
 
 SCRIPTS = ("etaoinshrdlucÉéñT", "аеиноcтрЖй", "कमलनािीे्र", "的一是不了人我")
 AWKWARD = ["", " ", "  two  spaces\t\n", "<0x41> ## a##b </w>", "naïve 😀 ሰላም", "it's 12345\r\n"]
@@ -28,22 +26,17 @@ def lines(count=300, seed=0, scripts=SCRIPTS):
     ]
 
 
-def configured(trainer, tokenizer=None):
-    settings = {
-        "output": "out",
-        "corpus": "text.txt",
-        "trainer": trainer,
-    }
-    return load_config(settings | {"tokenizer": tokenizer or {}})
-
-
 def trained_files(trainer, tokenizer=None, texts=None, workers=2):
-    config = configured(trainer, tokenizer)
-    rules = text_rules(config)
+    """The tokenizer's files from a run on these documents."""
     texts = texts if isinstance(texts, dict) else {"und": lines() if texts is None else texts}
-    corpus = {name: count_documents(rules, [string_column(t)], 1) for name, t in texts.items()}
-    model = train_model(config.trainer, rules, corpus, {}, workers)
-    return tokenizer_files(model, config.trainer, rules)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, own in texts.items():
+            pl.DataFrame({"text": own}, {"text": pl.String}).write_parquet(
+                f"{folder}/{name}.parquet"
+            )
+        places = {"output": f"{folder}/run", "corpus": f"{folder}/{{language}}.parquet"}
+        sections = {"trainer": trainer, "tokenizer": tokenizer or {}}
+        return evenlex.train(places | sections | {"workers": workers}).files
 
 
 def trained(trainer, tokenizer=None, texts=None):

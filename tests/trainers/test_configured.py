@@ -7,9 +7,8 @@ import pytest
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex import UserError
-from evenlex.algorithms.base import text_rules
 from evenlex.config.load import load_config
-from trainers.corpora import AWKWARD, SCRIPTS, configured, lines, trained, trained_files, vocabulary
+from trainers.corpora import AWKWARD, SCRIPTS, lines, trained, trained_files, vocabulary
 
 TYPES = ["bpe", "wordpiece", "wordlevel", "unigram"]
 WHITESPACE, METASPACE, BERT = ({"preset": name} for name in ("whitespace", "metaspace", "bert"))
@@ -159,7 +158,7 @@ def test_extending_keeps_roles_and_the_chat_template_unless_the_config_gives_oth
     }
     (tmp_path / "tokenizer_config.json").write_text("[1]")
     with pytest.raises(UserError, match=r"tokenizer_config\.json is damaged"):
-        text_rules(configured(trainer))
+        trained(trainer)
 
 
 def test_a_changed_file_is_extended_as_it_is_now(tmp_path):
@@ -178,11 +177,11 @@ def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
     trained({"vocab_size": 300}).save(bpe := str(tmp_path / "bpe.json"))
     trained({"type": "wordlevel"}).save(words := str(tmp_path / "words.json"))
     with pytest.raises(UserError, match="only BPE can be extended"):
-        text_rules(configured({"extend": words, "num_merges": 1}))
+        trained({"extend": words, "num_merges": 1})
     with pytest.raises(UserError, match="Remove that section"):
-        text_rules(configured({"extend": bpe, "num_merges": 1}, BERT))
+        trained({"extend": bpe, "num_merges": 1}, BERT)
     with pytest.raises(UserError, match="300 or more"):
-        text_rules(configured({"extend": bpe, "vocab_size": 299}))
+        trained({"extend": bpe, "vocab_size": 299})
 
 
 @pytest.mark.parametrize(
@@ -209,12 +208,12 @@ def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
 )
 def test_mistakes_are_refused_before_counting(trainer, message):
     with pytest.raises(UserError, match=re.escape(message)):
-        text_rules(configured(trainer))
+        trained(trainer)
 
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_a_dumped_config_loads_as_itself(kind):
-    config = configured({"type": kind, "special_tokens": [AddedToken("<s>", rstrip=True), "b"]})
+    config = trained({"type": kind, "special_tokens": [AddedToken("<s>", rstrip=True), "b"]})
     assert config.trainer.special_tokens[0].rstrip
     assert not config.trainer.special_tokens[0].normalized
     assert load_config(config.model_dump(mode="json")).model_dump() == config.model_dump()

@@ -6,19 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from evenlex.trainers.unigram import words as word_layout
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 from tokenizers import trainers as reference
 
 from evenlex import UserError
+from evenlex.algorithms import unigram
+from evenlex.algorithms.unigram import seeds as word_layout
 from evenlex.algorithms.unigram.estimate import digamma
 from evenlex.algorithms.unigram.lattice import Lattice
 from evenlex.algorithms.unigram.seeds import find_seeds
 from evenlex.kernels.unigram.lattice import LONGEST_WORD
-from evenlex.trainers import UnigramTrainer, unigram
-from evenlex.trainers.inputs import ready_counts
+from evenlex.trainers import UnigramTrainer
+from merging.twins import table
 from trainers.corpora import AWKWARD, lines, trained, trained_files, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")
@@ -32,7 +33,7 @@ WORD_COUNTS = st.dictionaries(
 def seeded(counts, deepest, most, pool):
     """The words, their seeds, each seed's text, and the substrings' weights."""
     characters = sorted(set("".join(counts)))
-    words = word_layout.spell_words(ready_counts(counts), list(map(ord, characters)), False, pool)
+    words = word_layout.spell_words(table(counts), list(map(ord, characters)), False, pool)
     seeds, weights = find_seeds(words.text, len(characters), deepest, most, pool)
     texts = [
         "".join(characters[symbol - 1] for symbol in words.text[start : start + length])

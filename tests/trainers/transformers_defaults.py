@@ -5,9 +5,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-import evenlex.text
+import evenlex.model
 
-STORED = Path(evenlex.text.__file__).with_name("transformers.json")
+STORED = Path(evenlex.model.__file__).with_name("transformers.json")
 
 
 def defaults():

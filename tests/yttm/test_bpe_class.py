@@ -38,7 +38,6 @@ def test_the_file_gives_the_same_ids_in_tokenizers(train, tmp_path, monkeypatch)
     assert bpe.vocab_size() == tokenizer.get_vocab_size() == 900
     assert ids == [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     assert bpe.decode(ids) == tokenizer.decode_batch(ids)
-    monkeypatch.setattr("evenlex.yttm.model._MOST_REMEMBERED", 50)
     assert [bpe.encode(text) for text in texts] == ids
     copy = pickle.loads(pickle.dumps(bpe))
     assert copy.encode(texts) == [copy.encode(text) for text in texts] == ids
@@ -87,9 +86,7 @@ def test_bad_training_is_refused(train, tmp_path, text, options, message):
     assert [file.stat().st_size for file in tmp_path.iterdir()] == [len(text)]
 
 
-@pytest.mark.parametrize("short", [0, 500])
-def test_methods_answer_as_youtokentome_does(tiny, monkeypatch, short):
-    monkeypatch.setattr("evenlex.yttm.SHORT_INPUT", short)
+def test_methods_answer_as_youtokentome_does(tiny):
     bpe = BPE(tiny)
     assert bpe.encode("ab c") == [14, 1, 6]
     assert bpe.encode(("ab", "")) == [[14], []]

@@ -9,17 +9,16 @@ import pytest
 
 import evenlex
 from evenlex.cli import main
-from evenlex.yttm import pipe
+from evenlex.yttm import commands
 from trained import sample
 
 TEXT = "ab zz▁czzab\n\n  a\u00a0b <BOS> \nlast\n"
 IDS = "14 1 0 1 6 0 13 \n\n1 4 0 3 1 12 0 11 \n1 0 4 0 \n"
 
 
-@pytest.fixture(params=[0, 12, pipe.SHORT_INPUT], ids=["kernels", "both", "line by line"])
-def run(monkeypatch, capsys, tiny, request):
+@pytest.fixture
+def run(monkeypatch, capsys, tiny):
     """Returns stdout; or, if the exit status must be 2, stderr."""
-    monkeypatch.setattr(pipe, "SHORT_INPUT", request.param)
 
     def run(command, text="", model=tiny, status=0):
         data = text if isinstance(text, bytes) else text.encode()
@@ -48,7 +47,7 @@ def test_output_is_that_of_youtokentome(run):
 @pytest.mark.parametrize("block", [1, 7, 1000])
 @pytest.mark.parametrize("flag", ["--stream", "--n_threads 2"])
 def test_crlf_a_mark_and_the_block_size_change_nothing(run, monkeypatch, block, flag):
-    monkeypatch.setattr(pipe, "LARGEST_BLOCK", block)
+    monkeypatch.setattr(commands, "LARGEST_BLOCK", block)
     saved = "\ufeff" + TEXT.replace("\n", "\r\n").removesuffix("\r\n")
     assert run(f"encode --output_type id {flag}", saved) == IDS
     assert run(f"decode {flag}", "\ufeff14\t6 \r\n\r\n14") == "abc\n\nab\n"
@@ -98,8 +97,8 @@ def test_a_run_serves_as_a_model(run, tmp_path):
     ],
 )
 def test_bad_input_is_named(run, monkeypatch, command, text, message):
-    monkeypatch.setattr(pipe, "LARGEST_BLOCK", 16)
-    monkeypatch.setattr(pipe, "LONGEST_LINE", 100)
+    monkeypatch.setattr(commands, "LARGEST_BLOCK", 16)
+    monkeypatch.setattr(commands, "LONGEST_LINE", 100)
     assert message in run(command, text, status=2)
 
 

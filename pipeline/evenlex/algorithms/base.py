@@ -1,52 +1,219 @@
-"""From the `trainer` section of a config to text rules, and from word counts to a model."""
+"""What every trainer type declares, and the steps before and after training that all share."""
 
 import itertools
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from tokenizers import AddedToken
 
 from evenlex import progress
-from evenlex.algorithms.bpe.options import MergeOptions, Tables
-from evenlex.config import Config
-from evenlex.config.parity import ParityBpeConfig
+from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.config.trainer import (
-    BpeConfig,
-    MergeConfig,
-    UnigramConfig,
-    VocabularyConfig,
-    WordLevelConfig,
-)
+from evenlex.config.trainer import TrainerConfig
+from evenlex.counts.budget import Footprint
+from evenlex.counts.tables import Tables
 from evenlex.errors import UserError
 from evenlex.model import Model
 from evenlex.model.decoders import decoder_for
 from evenlex.model.extend import read_extended
-from evenlex.model.start import Start, check_size, special_tokens, start_of
-from evenlex.model.templates import with_template
-from evenlex.text import TextRules
+from evenlex.model.start import (
+    BYTE_TOKENS,
+    CUSTOMARY_ROLES,
+    Start,
+    check_size,
+    first_characters,
+    listed_tokens,
+)
+from evenlex.model.templates import tokens_added_by, with_template
+from evenlex.runtime.machine import INTERPRETER_BYTES
+from evenlex.sources.quotas import NO_QUOTAS, Quotas
+from evenlex.text import TextRules, distinct_tokens
 from evenlex.text.bytelevel import ALPHABET
 
-DEFAULT_SIZE = 30_000
-DEFAULT_UNIGRAM_SIZE = 8_000
-DEFAULT_PARITY_MERGES = 32_000
+Settings = TypeVar("Settings", bound=TrainerConfig)
 
 
-def text_rules(config: Config) -> TextRules:
-    """A run's rules, with all its special tokens. Refuses what can be known before counting."""
-    trainer = config.trainer
-    rules = TextRules.from_config(config.tokenizer)
-    extended = trainer.extend if isinstance(trainer, BpeConfig) else None
-    if extended:
-        rules = _kept_rules(extended, config.tokenizer, rules)
-    if trainer.template:
-        processor = with_template(rules.post_processor, trainer.template, trainer.pair_template)
-        rules = replace(rules, post_processor=processor)
-    rules = replace(rules, special_tokens=special_tokens(trainer, rules))
-    start = start_of(trainer, rules)  # reads the word list, so that a fault in it shows now
-    if rules.maps_bytes:
-        _check_byte_level(trainer, start)
-        _check_not_bytes(rules, start)
-    if config.tokenizer.decoder == "inherit" and not extended:
-        rules = replace(rules, decoder=decoder_for(rules, start.settings))
-    return rules
+class TrainingInput(NamedTuple):
+    start: Start
+    rules: TextRules
+    corpus: Tables
+    dev: Tables
+    workers: int
+
+
+@dataclass(frozen=True)
+class Algorithm(ABC, Generic[Settings]):
+    """A trainer type with its section of the config. Only these classes read that section.
+
+    A subclass gives `title`, `model_settings` and `fit`, and overrides what else differs.
+    """
+
+    config: Settings
+
+    default_size = 30_000
+    # Training's peak memory in bytes, as measured: fixed, and per token, distinct word and symbol.
+    memory_use = (0, 600, 30, 14)
+    has_merges = False
+    spells_unknown_words = False  # so over bytes it needs no unknown token
+    compares_languages = False  # so mistakes in their labels matter, and `train` looks for them
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Its name in a report."""
+
+    @abstractmethod
+    def model_settings(self, unknown: str | None) -> dict[str, Any]:
+        """The `model` of tokenizer.json, without its vocabulary."""
+
+    @abstractmethod
+    def fit(self, given: TrainingInput) -> Model:
+        """Learn the vocabulary."""
+
+    def compile(self, rules: TextRules) -> None:
+        """Compile its kernels ahead of training, while the driver waits for workers."""
+
+    def option(self, key: str, default: Any = None) -> Any:
+        """A setting that only some types have."""
+        return getattr(self.config, key, default)
+
+    @property
+    def seconds_per_megabyte(self) -> float:
+        """Training time for each megabyte of distinct words, as measured on two cores."""
+        return 0.06
+
+    @property
+    def size(self) -> int:
+        """About how many tokens it makes."""
+        return self.config.vocab_size or self.option("num_merges") or self.default_size
+
+    @property
+    def footprint(self) -> Footprint:
+        fixed, per_token, per_word, per_symbol = self.memory_use
+        tokens = self.config.vocab_size or self.option("num_merges") or 32_000
+        return Footprint(INTERPRETER_BYTES + fixed + per_token * tokens, per_word, per_symbol)
+
+    @property
+    def is_standard_bpe(self) -> bool:
+        """Whether it is what a report would compare it with."""
+        return False
+
+    @property
+    def dev(self) -> Source | None:
+        return self.option("dev")
+
+    @property
+    def quotas(self) -> Quotas:
+        return NO_QUOTAS
+
+    def group_of(self, language: str) -> str:
+        """The name under which a language is balanced."""
+        return language
+
+    def check_languages(self, corpus: Collection[str] | None, dev: Collection[str]) -> None:
+        """Refuse settings that do not suit these languages. None stands for any, yet unknown."""
+
+    def given_ratios(self, languages: Collection[str]) -> Mapping[str, float]:
+        return {}
+
+    def ratios(self, given: TrainingInput) -> Mapping[str, tuple[float, str]]:
+        """By language, the ratio that training would use, and its origin."""
+        return {}
+
+    @property
+    def progress_style(self) -> progress.Style:
+        if not self.config.show_progress or self.config.progress_format == "silent":
+            return "silent"
+        return "json" if self.config.progress_format == "json" else "auto"
+
+    def prepare(self, section: TokenizerConfig) -> tuple[Start, TextRules]:
+        """A run's start, and its text rules with all special tokens. Refuses what is wrong."""
+        config, rules, extended = self.config, TextRules.from_config(section), self.option("extend")
+        if extended:
+            rules = _kept_rules(extended, section, rules)
+        if config.template:
+            processor = with_template(rules.post_processor, config.template, config.pair_template)
+            rules = replace(rules, post_processor=processor)
+        rules = replace(rules, special_tokens=self._special_tokens(rules))
+        start = self.start(rules)
+        if rules.maps_bytes:
+            self._check_byte_level(start)
+            _check_not_bytes(rules, start)
+        if section.decoder == "inherit" and not extended:
+            rules = replace(rules, decoder=decoder_for(rules, start.settings))
+        return start, rules
+
+    def start(self, rules: TextRules) -> Start:
+        """What is settled before training, given rules that hold all special tokens."""
+        specials = [token.content for token in rules.special_tokens]
+        words = self.option("fixed_vocab") or self.config.initial_vocab
+        listed = listed_tokens(words, specials, rules.byte_level)
+        listed += BYTE_TOKENS if self.option("byte_fallback") else ()
+        # A list may be a model's whole vocabulary, so the special tokens in it keep their places.
+        in_list = set(listed)
+        tokens = tuple(dict.fromkeys([name for name in specials if name not in in_list] + listed))
+        given = first_characters(self.option("initial_alphabet", []))
+        settings = self.model_settings(self._unknown_token(rules))
+        roles = {role: getattr(self.config, role) for role in CUSTOMARY_ROLES}
+        start = Start(tokens, ALPHABET if rules.maps_bytes else given, settings, roles=roles)
+        if not self.option("extend"):
+            return start
+        old = read_extended(self.option("extend"))
+        chosen = ("dropout", "fuse_unk", "ignore_merges")
+        settings = old.settings | {key: settings[key] for key in chosen if settings.get(key)}
+        return replace(start, settings=settings, base=old.model, transformers=old.transformers)
+
+    def train(self, given: TrainingInput) -> Model:
+        """The vocabulary, padded to `pad_to_multiple_of`."""
+        start, multiple = given.start, self.config.pad_to_multiple_of
+        model = Model(list(start.tokens)) if self.option("fixed_vocab") else self.fit(given)
+        used = set(model.tokens) if multiple > 1 else set()
+        names = (name for i in itertools.count() if (name := f"<|padding_{i}|>") not in used)
+        padding = list(itertools.islice(names, -len(model.tokens) % multiple))
+        inherited = start.base.details if start.base else {}
+        return replace(
+            model,
+            tokens=model.tokens + padding,
+            scores=model.scores and model.scores + [0.0] * len(padding),
+            details=model.details | inherited | {"padding_tokens": len(padding)},
+        )
+
+    def _unknown_token(self, rules: TextRules) -> str | None:
+        if self.option("extend"):
+            return None
+        spells_anything = rules.maps_bytes and self.spells_unknown_words
+        return self.config.unk_token or (None if spells_anything else "[UNK]")
+
+    def _special_tokens(self, rules: TextRules) -> tuple[AddedToken, ...]:
+        """All the tokens that are cut out of the text, in the order of their ids."""
+        declared = [AddedToken(**token.model_dump()) for token in self.config.special_tokens]
+        implied = [
+            self._unknown_token(rules),
+            *(getattr(self.config, role) for role in CUSTOMARY_ROLES),
+            *tokens_added_by(rules.post_processor),
+            *(f"<|reserved_{number}|>" for number in range(self.config.reserved_tokens)),
+        ]
+        others = [AddedToken(name, special=True) for name in implied if name]
+        return distinct_tokens([*rules.special_tokens, *declared, *others])
+
+    def _check_byte_level(self, start: Start) -> None:
+        conflicts = {
+            "byte_fallback": self.option("byte_fallback"),
+            "coverage": self.option("coverage", 1) < 1,
+            "limit_alphabet": (self.option("limit_alphabet") or 256) < 256,
+        }
+        for key in filter(conflicts.get, conflicts):
+            raise UserError(
+                f"trainer.{key} does not apply to byte-level text, whose alphabet is the 256 "
+                "bytes. Remove it, or set tokenizer.preset to metaspace, whitespace or bert."
+            )
+        # Only here is the whole alphabet known before counting; elsewhere the trainers refuse.
+        if self.config.vocab_size and not (start.prefix or start.suffix):
+            alphabet = () if self.option("initial_alphabet") is None else start.alphabet
+            inherited = start.base.tokens if start.base else ()
+            check_size(self.config.vocab_size, len({*inherited, *start.tokens, *alphabet}))
 
 
 def _kept_rules(name: str, section: TokenizerConfig, given: TextRules) -> TextRules:
@@ -61,123 +228,6 @@ def _kept_rules(name: str, section: TokenizerConfig, given: TextRules) -> TextRu
         )
     replaced = [kind for kind in outer if getattr(section, kind) != "inherit"]
     return replace(old, **{kind: getattr(given, kind) for kind in replaced})
-
-
-def train_model(
-    trainer: VocabularyConfig, rules: TextRules, corpus: Tables, dev: Tables, workers: int
-) -> Model:
-    """Train as a config asks. `rules` are those of `text_rules`."""
-    start = start_of(trainer, rules)
-    model = train_from(start, trainer, rules, corpus, dev, workers)
-    inherited = start.base.details if start.base else {}
-    used = set(model.tokens) if trainer.pad_to_multiple_of > 1 else set()
-    names = (name for i in itertools.count() if (name := f"<|padding_{i}|>") not in used)
-    padding = list(itertools.islice(names, -len(model.tokens) % trainer.pad_to_multiple_of))
-    return replace(
-        model,
-        tokens=model.tokens + padding,
-        scores=model.scores and model.scores + [0.0] * len(padding),
-        details=model.details | inherited | {"padding_tokens": len(padding)},
-    )
-
-
-def train_from(
-    start: Start,
-    trainer: VocabularyConfig,
-    rules: TextRules,
-    corpus: Tables,
-    dev: Tables,
-    workers: int,
-) -> Model:
-    """The part of training that configs and the trainer classes share.
-
-    Each trainer is imported when it is chosen, so that a run loads only its own kernels.
-    """
-    byte_level = rules.byte_level
-    if getattr(trainer, "fixed_vocab", None):
-        return Model(list(start.tokens))
-    if isinstance(trainer, WordLevelConfig):
-        from evenlex.algorithms.wordlevel import train_wordlevel
-
-        size = trainer.vocab_size or DEFAULT_SIZE
-        return train_wordlevel(
-            corpus, start.tokens, size, trainer.min_frequency, byte_level, workers
-        )
-    if isinstance(trainer, UnigramConfig):
-        from evenlex.algorithms.unigram import train_unigram
-
-        size = trainer.vocab_size or DEFAULT_UNIGRAM_SIZE
-        return train_unigram(corpus, start, size, trainer, byte_level, workers)
-    assert isinstance(trainer, MergeConfig)
-    options = merge_options(start, trainer, rules, workers)
-    if isinstance(trainer, ParityBpeConfig):
-        from evenlex.algorithms.bpe.parity import parity_options, train_parity
-
-        return train_parity(corpus, dev, options, parity_options(trainer, corpus), start.base)
-    from evenlex.algorithms.bpe.standard import train_bpe
-
-    return train_bpe(corpus, options, start.base)
-
-
-def merge_options(
-    start: Start, trainer: MergeConfig, rules: TextRules, workers: int
-) -> MergeOptions:
-    vocab_size, num_merges = trainer.vocab_size, trainer.num_merges
-    if vocab_size is None and num_merges is None:
-        if isinstance(trainer, ParityBpeConfig):
-            num_merges = DEFAULT_PARITY_MERGES
-        else:
-            vocab_size = DEFAULT_SIZE
-
-    def is_on(rule: str) -> bool:
-        given = getattr(trainer, rule, None)
-        return getattr(trainer, "variant", None) == "balanced" if given is None else given
-
-    return MergeOptions(
-        vocab_size=vocab_size,
-        num_merges=num_merges,
-        first_tokens=start.tokens,
-        byte_level=rules.byte_level,
-        maps_bytes=rules.maps_bytes,
-        initial_alphabet=start.alphabet,
-        limit_alphabet=trainer.limit_alphabet,
-        coverage=trainer.coverage,
-        has_unknown=bool(start.settings.get("unk_token") or start.settings.get("byte_fallback")),
-        prefix=start.settings.get("continuing_subword_prefix") or "",
-        suffix=start.settings.get("end_of_word_suffix") or "",
-        min_frequency=trainer.min_frequency,
-        max_token_length=trainer.max_token_length if isinstance(trainer, BpeConfig) else None,
-        whole_characters=is_on("whole_characters"),
-        require_support=is_on("require_support"),
-        workers=workers,
-        has_budget=bool(trainer.memory),
-    )
-
-
-def progress_style(trainer: VocabularyConfig) -> progress.Style:
-    if not trainer.show_progress or trainer.progress_format == "silent":
-        return "silent"
-    return "json" if trainer.progress_format == "json" else "auto"
-
-
-def _check_byte_level(trainer: VocabularyConfig, start: Start) -> None:
-    conflicts = {
-        "byte_fallback": getattr(trainer, "byte_fallback", False),
-        "coverage": getattr(trainer, "coverage", 1) < 1,
-        "limit_alphabet": (getattr(trainer, "limit_alphabet", None) or 256) < 256,
-    }
-    for key, conflicting in conflicts.items():
-        if conflicting:
-            raise UserError(
-                f"trainer.{key} does not apply to byte-level text, whose alphabet is the 256 "
-                "bytes. Remove it, or set tokenizer.preset to metaspace, whitespace or bert."
-            )
-    # Only here is the whole alphabet known before counting; elsewhere the trainers refuse.
-    affixes = ("continuing_subword_prefix", "end_of_word_suffix")
-    if trainer.vocab_size and not any(map(start.settings.get, affixes)):
-        alphabet = () if isinstance(trainer, WordLevelConfig) else start.alphabet
-        inherited = start.base.tokens if start.base else ()
-        check_size(trainer.vocab_size, len({*inherited, *start.tokens, *alphabet}))
 
 
 def _check_not_bytes(rules: TextRules, start: Start) -> None:

@@ -1,68 +1,52 @@
-"""A vocabulary of whole words."""
+"""A vocabulary of the most frequent whole words."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
+import polars as pl
 
-from evenlex.algorithms.bpe.options import Tables
-from evenlex.counts.tables import hashes, sum_on_one_core
-from evenlex.kernels.arrays import Int64s, int64s
+from evenlex.algorithms.base import Algorithm, TrainingInput
+from evenlex.config.trainer import WordLevelConfig
+from evenlex.counts.tables import Tables, rows_of
 from evenlex.model import Model
 from evenlex.model.start import check_size, shortfall
 from evenlex.text.bytelevel import printable
 
 
-def train_wordlevel(
-    corpus: Tables,
-    first: tuple[str, ...],
-    size: int,
-    min_frequency: int,
-    byte_level: bool,
-    workers: int = 1,
-) -> Model:
-    """`first`, then the words by descending count, and equal ones in order of code point."""
-    check_size(size, len(first))
-    tables = list(corpus.values())
-    summed = sum_on_one_core(tables, _contenders(tables, size, min_frequency, workers))
-    words, totals = summed["word"].to_pylist(), int64s(summed["count"])
-    rows = np.flatnonzero(totals >= max(min_frequency, _nth_greatest(totals, size)))
-    spell = printable if byte_level else str
-    texts = np.array([spell(words[row]) for row in rows.tolist()], object)
-    order = np.argsort(-totals[rows])
-    ties = np.split(texts[order], np.flatnonzero(np.diff(totals[rows][order])) + 1)
-    ranked = (word for equal in ties for word in sorted(equal))
-    tokens = list(dict.fromkeys([*first, *ranked]))[:size]
-    return Model(tokens, warnings=shortfall(len(tokens), size))
+class WordLevel(Algorithm[WordLevelConfig]):
+    title = "WordLevel"
+    memory_use = (0, 600, 48, 0)
+    seconds_per_megabyte = 0.01
+
+    def model_settings(self, unknown: str | None) -> dict[str, Any]:
+        return {"type": "WordLevel", "unk_token": unknown}
+
+    def fit(self, given: TrainingInput) -> Model:
+        """The first tokens, then the words by descending count, and equal ones by code point."""
+        first, size = given.start.tokens, self.size
+        check_size(size, len(first))
+        words = _most_frequent(given.corpus, size, self.config.min_frequency)
+        if given.rules.byte_level:
+            words = words.with_columns(
+                word=pl.Series(map(printable, words["word"]), dtype=pl.String)
+            )
+        ranked = words.sort("count", "word", descending=[True, False])["word"]
+        tokens = list(dict.fromkeys([*first, *ranked.to_list()]))[:size]
+        return Model(tokens, warnings=shortfall(len(tokens), size))
 
 
-def _contenders(
-    tables: Sequence[pa.Table], size: int, min_frequency: int, workers: int
-) -> list[Int64s]:
-    """Per table, the rows of the words that may be among the `size` most frequent of all.
+def _most_frequent(corpus: Tables, size: int, min_frequency: int) -> pl.DataFrame:
+    """The words whose total is at least the `size`th greatest.
 
-    This spares summing the rare words, which are most. Words are hashed into buckets. A bucket's
-    sum is at least the total of each word in it, and its maximum at most that of one of them.
+    Most words are rare, and summing them would double a run's time. So the greatest rows give a
+    lower bound on that total, and a word is summed only if some language has its share of it.
     """
-    bits = max(1, sum(map(len, tables)).bit_length() - 1)
-    sums, maxima = np.zeros((2, 1 << bits), np.int64)
+    rows, count = rows_of(corpus.values()).select("word", "count"), pl.col("count")
 
-    def buckets_of(table: pa.Table) -> Int64s:
-        values = hashes(table, 0)
-        values >>= np.uint64(64 - bits)
-        return values.view(np.int64)
+    def nth_greatest(sums: pl.DataFrame) -> int:
+        greatest = sums["count"].top_k(size).sort()
+        return max(min_frequency, greatest[0] if len(greatest) == size else 0)
 
-    with ThreadPoolExecutor(workers) as pool:
-        buckets = []
-        for table, bucket in zip(tables, pool.map(buckets_of, tables), strict=True):
-            np.add.at(sums, bucket, int64s(table["count"]))
-            np.maximum.at(maxima, bucket, int64s(table["count"]))
-            buckets.append(bucket)
-        # Any subset gives a lower bound, and most buckets hold only words seen once or twice.
-        may_win = sums >= max(min_frequency, _nth_greatest(maxima.compress(maxima > 2), size))
-        return list(pool.map(lambda bucket: np.flatnonzero(may_win.take(bucket)), buckets))
-
-
-def _nth_greatest(values: Int64s, n: int) -> int:
-    return int(np.partition(values, -n)[-n]) if len(values) >= n else 0
+    bound = nth_greatest(rows.filter(count > 8).group_by("word").sum().collect())
+    candidates = rows.filter(count * len(corpus) >= bound).select("word")
+    sums = rows.join(candidates, on="word", how="semi").group_by("word").sum().collect()
+    return sums.filter(count >= nth_greatest(sums))

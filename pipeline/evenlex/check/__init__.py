@@ -5,17 +5,15 @@ of the corpus, and adds what shows only in `documents`.
 """
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import pyarrow as pa
 
-from evenlex.algorithms.bpe.options import Tables
+from evenlex.algorithms.base import Algorithm, TrainingInput
 from evenlex.check import contents, labels
 from evenlex.check.profiles import Profile
-from evenlex.config import Config
-from evenlex.config.parity import ParityBpeConfig
 from evenlex.errors import listing
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
-from evenlex.text import TextRules
 
 MOST_OF_A_KIND = 5
 
@@ -35,31 +33,31 @@ def preflight(dev: Mapping[str, pa.Array], test: Mapping[str, pa.Array]) -> list
 
 
 def review(
-    config: Config, rules: TextRules, corpus: Tables, dev: Tables, partial: Collection[str] = ()
+    algorithm: Algorithm[Any], given: TrainingInput, partial: Collection[str] = ()
 ) -> list[str]:
     """Warnings from the word tables, which for the `partial` languages are of a sample."""
-    trainer = config.trainer
+    corpus, dev = given.corpus, given.dev
     corpora = {name: Profile(table) for name, table in corpus.items() if len(table)}
     lists = contents.file_names(corpora)
     corpora = {name: profile for name, profile in corpora.items() if name not in lists}
     if not corpora:
         return condensed(lists)
     devs = {name: Profile(dev[name]) for name in corpora if name in dev and len(dev[name])}
-    merges = getattr(trainer, "num_merges", None) or trainer.vocab_size or 0
     kinds = [
         lists,
         # A script that belies a name tells which side is wrong, so that message wins.
         labels.mismatches(corpora, devs)
         | labels.wrong_script(devs, "dev set")
         | labels.wrong_script(corpora, "corpus"),
-        contents.tiny(corpora, merges, partial),
+        contents.tiny(corpora, algorithm.size, partial),
         contents.unicode_forms(corpora, devs),
         contents.overlaps(corpus, {name: dev[name] for name in devs}),
         contents.cut_at_marks(corpora),
     ]
     warnings = [warning for found in kinds for warning in condensed(found)]
-    if isinstance(trainer, ParityBpeConfig) and rules.byte_level:
-        warnings += contents.equal_ratios(corpora, devs, trainer)
+    if given.rules.byte_level:
+        ratios = algorithm.given_ratios([name for name in corpora if name not in devs])
+        warnings += contents.equal_ratios(corpora, ratios)
     return warnings
 
 

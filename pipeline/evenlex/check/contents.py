@@ -12,12 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evenlex.algorithms.bpe.options import Tables
 from evenlex.check.labels import Profiles
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import LanguageSample
-from evenlex.config.parity import ParityBpeConfig
-from evenlex.counts.tables import hashes
+from evenlex.counts.tables import Tables, hashes
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.progress import amount
 
@@ -134,11 +132,8 @@ def _is_cut_at_marks(profile: Profile) -> bool:
     return sum(profile.sample.count(f"\0{mark}") for mark in marks) > 0.2 * profile.sample_words
 
 
-def equal_ratios(corpus: Profiles, dev: Profiles, trainer: ParityBpeConfig) -> list[str]:
-    """Ratios count bytes, so equal ones are even only among scripts of equal width."""
-    ratio = {
-        name: given for name in corpus if name not in dev and (given := trainer.ratio_of(name))
-    }
+def equal_ratios(corpus: Profiles, ratio: Mapping[str, float]) -> list[str]:
+    """A warning if the given ratios are equal, though the scripts differ in bytes per letter."""
     if len(ratio) < 2 or max(ratio.values()) > 1.05 * min(ratio.values()):
         return []
     widths = {

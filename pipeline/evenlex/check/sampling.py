@@ -1,6 +1,7 @@
 """A few megabytes of each language, and what they say about the whole corpus."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
@@ -8,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evenlex.config import Config
-from evenlex.counts.tables import add_tables, count_documents, word_table
+from evenlex.config.source import Source
 from evenlex.kernels.arrays import int64s, string_buffers
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.quotas import Quotas, caps_by_source
@@ -18,7 +18,6 @@ from evenlex.sources.sampling import WINDOWS, by_language, estimated, in_windows
 from evenlex.sources.sections import parts
 from evenlex.sources.shard import Key, Shard
 from evenlex.sources.windows import covered
-from evenlex.text import TextRules
 
 SAMPLE_BYTES = 64 << 20  # in all, shared evenly among the languages
 LEAST_BYTES = 32 << 10  # of each
@@ -52,10 +51,6 @@ class LanguageSample:
     def nbytes(self) -> int:
         return sum(text_bytes(batch.documents) for batch in self.batches)
 
-    def count(self, rules: TextRules) -> pa.Table:
-        ready = [word_table(b.documents, b.counts) for b in self.batches if b.counts is not None]
-        return add_tables([count_documents(rules, self.documents.chunks, 1), *ready])
-
     def vocabulary(self, table: pa.Table) -> tuple[int, int]:
         """The number and the bytes of the whole corpus's distinct words, by Heaps' law.
 
@@ -67,13 +62,11 @@ class LanguageSample:
         return int(len(table) * growth), int(lengths.sum() * growth)
 
 
-def read_samples(config: Config) -> dict[str, LanguageSample]:
+def read_samples(sources: Sequence[Source], quotas: Quotas) -> dict[str, LanguageSample]:
     """By language, in order. Of languages that a column names, the rarest may be missed."""
-    sources = config.corpus
     files = [whole_files(source, index) for index, source in enumerate(sources)]
     groups = estimated(by_language(chain.from_iterable(files)))
     share = max(SAMPLE_BYTES // len(groups), LEAST_BYTES)
-    quotas = Quotas.given(config)
     first_caps = caps_by_source(sources, named_sizes(groups), quotas)
 
     def amount(key: Key) -> int:

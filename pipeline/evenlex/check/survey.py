@@ -10,34 +10,23 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from evenlex import storage
-from evenlex.algorithms.base import text_rules
-from evenlex.algorithms.bpe.groups import LanguageGroups
-from evenlex.algorithms.bpe.options import MergeOptions, Tables
-from evenlex.algorithms.bpe.parity import parity_options
-from evenlex.algorithms.bpe.ratios import Ratio, group_ratios
 from evenlex.check import condensed, contents, preflight, review
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import LanguageSample, read_samples
-from evenlex.config import Config, TrainerConfig
-from evenlex.config.parity import ParityBpeConfig
+from evenlex.config import Config
 from evenlex.config.source import Source
-from evenlex.counts.budget import check_budget, training_bytes
-from evenlex.counts.parallel import parallel_text
-from evenlex.counts.tables import count_documents
+from evenlex.counts.counter import count_lines, count_streams
+from evenlex.counts.tables import Tables
 from evenlex.errors import UserError, listing
 from evenlex.evaluate.table import aligned
+from evenlex.job import Job
 from evenlex.kernels.arrays import int64s, string_column
 from evenlex.progress import amount
-from evenlex.runtime.local import in_threads
 from evenlex.runtime.machine import cores, free_memory
 from evenlex.sources.files import whole_files
 from evenlex.sources.languages import Languages
 from evenlex.text import TextRules
 from evenlex.text.counter import is_fast
-
-# Training time for each megabyte of distinct words, as measured on two cores.
-SECONDS_PER_MEGABYTE = {"wordlevel": 0.01, "unigram": 0.25, "base": 0.1, "balanced": 0.4}
-USUAL_SECONDS_PER_MEGABYTE = 0.06
 
 
 class RunEstimate(NamedTuple):
@@ -56,22 +45,20 @@ class RunEstimate(NamedTuple):
 
 
 def estimate(
-    config: Config,
-    samples: Mapping[str, LanguageSample],
-    tables: Mapping[str, pa.Table],
-    sample_seconds: float,
+    job: Job, samples: Mapping[str, LanguageSample], tables: Tables, sample_seconds: float
 ) -> RunEstimate:
     """`sample_seconds` is the processor time that reading and counting the samples took."""
-    trainer, cores = config.trainer, config.workers or cores()
+    footprint, workers = job.algorithm.footprint, job.config.workers or cores()
     sizes = [sample.vocabulary(tables[name]) for name, sample in samples.items()]
     words, nbytes = map(sum, zip(*sizes, strict=True))
-    exact = training_bytes(trainer, words, nbytes, nbytes)
-    memory = min(exact, trainer.memory or exact)
-    method = getattr(trainer, "variant", trainer.type).replace("window", "base")
-    rate = SECONDS_PER_MEGABYTE.get(method, USUAL_SECONDS_PER_MEGABYTE)
+    exact = footprint.fixed + footprint.cost(words, nbytes, nbytes)
+    memory, rate = (
+        min(exact, job.config.trainer.memory or exact),
+        job.algorithm.seconds_per_megabyte,
+    )
     total = sum(sample.total_bytes for sample in samples.values())
-    counting = sample_seconds * total / sum(sample.nbytes for sample in samples.values()) / cores
-    return RunEstimate(total, cores, counting, rate * nbytes / 1e6 * memory / exact, memory)
+    counting = sample_seconds * total / sum(sample.nbytes for sample in samples.values()) / workers
+    return RunEstimate(total, workers, counting, rate * nbytes / 1e6 * memory / exact, memory)
 
 
 def _duration(seconds: float) -> str:
@@ -88,7 +75,7 @@ class Language(NamedTuple):
     script: str
     repeated: float
     floor: float | None  # words in a line of parallel text: no vocabulary gives fewer tokens
-    ratio: Ratio | None  # its own or its group's, under `balanced`
+    ratio: tuple[float, str] | None  # with its origin, under `balanced`
 
 
 @dataclass(frozen=True)
@@ -105,7 +92,7 @@ class Survey:
             floor = f"{found.floor:.1f}" if found.floor else "-"
             places = _places(found.files), _places(found.dev_files)
             figures = amount(found.nbytes), f"{found.repeated:.0%}", floor
-            ratio = [f"{found.ratio.ratio:.2f}", found.ratio.origin] if found.ratio else []
+            ratio = [f"{found.ratio[0]:.2f}", found.ratio[1]] if found.ratio else []
             rows.append([name, *places, found.script, *figures, *ratio])
         lines = [
             aligned(rows, left=4),
@@ -121,17 +108,14 @@ class Survey:
 
 def survey(config: Config) -> Survey:
     """Refuses what `train` would refuse, and writes nothing."""
-    trainer = config.trainer
-    check_budget(config)
-    rules = text_rules(config)
-    samples, tables, seconds = _counted_samples(config, rules)
-    dev, test = parallel_text(config, list(samples))
-    dev_files = _files(trainer.dev) if isinstance(trainer, ParityBpeConfig) else {}
-    dev_tables = {name: count_documents(rules, [lines], 1) for name, lines in dev.items()}
-    test_tables = {name: count_documents(rules, [test[name]], 1) for name in test.keys() - dev}
-    parallel, parallel_tables = test | dev, test_tables | dev_tables
+    job = Job(config)
+    job.check_budget()
+    samples, tables, seconds = _counted_samples(job)
+    dev, test = job.parallel_text(list(samples))
+    dev_files, parallel = _files(job.algorithm.dev), test | dev
+    given, parallel_tables = job.training_input(tables, dev), count_lines(job.rules, parallel)
     repeated = {name: contents.repeated(sample.documents) for name, sample in samples.items()}
-    ratios = _ratios(trainer, rules, tables, dev_tables)
+    ratios = job.algorithm.ratios(given)
     languages = {
         name: Language(
             sorted(sample.files),
@@ -144,31 +128,19 @@ def survey(config: Config) -> Survey:
         )
         for name, sample in samples.items()
     }
-    needs = estimate(config, samples, tables, seconds)
+    needs = estimate(job, samples, tables, seconds)
     partial = {name for name, found in samples.items() if found.total_bytes > 2 * found.nbytes}
     warnings = [
         *preflight(dev, test),
-        *review(config, rules, tables, dev_tables, partial),
+        *review(job.algorithm, given, partial),
         *condensed(contents.duplicated(repeated)),
         *condensed(contents.leaked(samples, dev, "dev set")),
         *condensed(contents.leaked(samples, test, "evaluation text")),
         *condensed(contents.records(samples)),
-        *_setting_warnings(config, rules, list(samples), needs),
+        *_setting_warnings(config, job.rules, list(samples), needs),
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
     return Survey(languages, unused, needs, warnings)
-
-
-def _ratios(
-    trainer: TrainerConfig, rules: TextRules, corpus: Tables, dev: Tables
-) -> dict[str, Ratio]:
-    """By language, the ratio that `balanced` would use."""
-    if not isinstance(trainer, ParityBpeConfig) or trainer.variant != "balanced":
-        return {}
-    groups = LanguageGroups(corpus, dev, parity_options(trainer, corpus))
-    options = MergeOptions(byte_level=rules.byte_level, maps_bytes=rules.maps_bytes)
-    ratios = group_ratios(groups, options)
-    return {name: ratios[trainer.group_of(name) or name] for name in corpus}
 
 
 def _setting_warnings(
@@ -192,16 +164,13 @@ def _setting_warnings(
         )
 
 
-def _counted_samples(
-    config: Config, rules: TextRules
-) -> tuple[dict[str, LanguageSample], Tables, float]:
+def _counted_samples(job: Job) -> tuple[dict[str, LanguageSample], Tables, float]:
     """The samples, their word tables, and the processor time they took."""
-    count_documents(rules, [string_column(["a"])], 1)  # loading the kernels is no part of that time
+    count_lines(job.rules, {"": string_column(["a"])})  # loading kernels is no part of that time
     start = time.process_time()
-    samples = read_samples(config)
-    counted = dict(in_threads(lambda name: samples[name].count(rules), samples, cores()))
-    tables = {name: counted[name] for name in samples}
-    empty = [name for name, table in tables.items() if not len(table)]
+    samples = read_samples(job.config.corpus, job.algorithm.quotas)
+    tables = count_streams(job.rules, (own.batches for own in samples.values()), cores()).tables
+    empty = [name for name in samples if not len(tables.get(name, ()))]
     if empty or not tables:
         raise UserError(
             f"The sample of {listing(empty) or 'the corpus'} has no words. "

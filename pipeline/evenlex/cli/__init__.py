@@ -1,15 +1,13 @@
 """The `evenlex` command. Commands parse, call and print; they import their work when they run."""
 
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
 
 import typer
 
+from evenlex.cli import jobs, models, runs, yttm
 from evenlex.cli.arguments import Command
-from evenlex.errors import UserError
+from evenlex.errors import UserError, explaining_memory_errors
 from evenlex.process import own_process
-from evenlex.runtime.machine import explaining_memory_errors
 
 
 def application() -> typer.Typer:
@@ -20,8 +18,8 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,  # they would print local variables, secrets among them
         rich_markup_mode=None,
     )
-    for module in iter_modules(__path__):
-        for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
+    for module in (runs, models, jobs, yttm):
+        for command in module.COMMANDS:
             app.command(cls=Command)(command)
     return app
 

@@ -20,7 +20,7 @@ Address = Annotated[
         help="The Ray job server, which is the cluster's dashboard.",
     ),
 ]
-Job = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` printed.")]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` printed.")]
 
 
 def _server(address: str) -> "JobServer":
@@ -65,13 +65,13 @@ def submit(
             raise typer.Exit(state.exit_status)
 
 
-def status(job: Job, address: Address = DEFAULT_ADDRESS) -> None:
+def status(job: JobId, address: Address = DEFAULT_ADDRESS) -> None:
     """Say whether a job is pending, running, succeeded, failed or stopped."""
     typer.echo(_server(address).state(job))
 
 
 def logs(
-    job: Job,
+    job: JobId,
     address: Address = DEFAULT_ADDRESS,
     follow: Annotated[bool, typer.Option("--follow", help="Go on until the job ends.")] = False,
 ) -> None:
@@ -82,7 +82,7 @@ def logs(
         typer.echo(_server(address).logs(job), nl=False)
 
 
-def stop(job: Job, address: Address = DEFAULT_ADDRESS) -> None:
+def stop(job: JobId, address: Address = DEFAULT_ADDRESS) -> None:
     """Stop a job. Submitting its config again resumes it."""
     typer.echo(_server(address).stop(job))
 

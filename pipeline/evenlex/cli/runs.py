@@ -10,12 +10,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evenlex.cli.arguments import ConfigFile, Overrides, Overwrite
 from evenlex.errors import UserError, listing
+from evenlex.process import tune_libraries
+
+if TYPE_CHECKING:
+    from evenlex.config import Config
 
 STARTER = Path(__file__).parent.parent / "starter"
 
@@ -44,6 +48,15 @@ def init(
         storage.write_bytes(url, content, exclusive=True)
     run = "Run" if folder == "." else f"In {folder}, run"
     print(f"Wrote evenlex.yaml and sample/. {run}: evenlex train evenlex.yaml")
+
+
+def _tuned_config(config: str, overrides: list[str] | None) -> "Config":
+    """Load a config, and tune the libraries for it before the work imports them."""
+    from evenlex.config.load import load_config
+
+    loaded = load_config(config, overrides or ())
+    tune_libraries(loaded.workers)
+    return loaded
 
 
 def _exit_stopped() -> None:
@@ -90,15 +103,15 @@ def train(
     bundle: Annotated[bool, typer.Option("--bundle", hidden=True)] = False,  # sent by `submit`
 ) -> None:
     """Count, train and evaluate. Resumes, and reuses stored counts."""
-    from evenlex.config.load import load_config
 
     with stopping_at_once():
         if bundle:
+            tune_libraries(None)
             from evenlex.submit.bundle import unpack
 
             loaded = unpack(config)
         else:
-            loaded = load_config(config, overrides or ())
+            loaded = _tuned_config(config, overrides)
         from evenlex import run
         from evenlex.outputs.manifest import summarize
 
@@ -107,10 +120,9 @@ def train(
 
 def count(config: ConfigFile, overrides: Overrides = None) -> None:
     """Store the word-count tables, and stop."""
-    from evenlex.config.load import load_config
 
     with stopping_at_once():
-        loaded = load_config(config, overrides or ())
+        loaded = _tuned_config(config, overrides)
         from evenlex import run
         from evenlex.outputs.manifest import summarize_counts
 
@@ -131,9 +143,8 @@ def show(
 
 def check(config: ConfigFile, overrides: Overrides = None) -> None:
     """Look a config's inputs over on a sample, without training."""
-    from evenlex.config.load import load_config
 
-    loaded = load_config(config, overrides or ())
+    loaded = _tuned_config(config, overrides)
     from evenlex.check.survey import survey
 
     with stopping_at_once():
@@ -151,6 +162,10 @@ def sweep(
     overwrite: Overwrite = False,
 ) -> None:
     """Train every combination of some settings from one count, and compare them."""
+    from evenlex.config.load import read_settings
+
+    workers = read_settings(config, [c for c in choices if c.startswith("workers=")]).get("workers")
+    tune_libraries(workers if isinstance(workers, int) else None)
     from evenlex.sweep import sweep
 
     with stopping_at_once():

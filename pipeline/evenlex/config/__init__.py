@@ -1,31 +1,41 @@
-"""A whole config."""
+"""Configs: typed, frozen sections of settings. This module has the top level."""
 
-from typing import Annotated, Any, Literal, get_args
+import functools
+import operator
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter
 
-from evenlex.config.base import Location, PositiveCount, Section, type_of
-from evenlex.config.parity import ParityBpeConfig
+from evenlex.config.base import Location, PositiveCount, Section
+from evenlex.config.parity import ParityBpeConfig as ParityBpeConfig
 from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.config.trainer import BpeConfig, OtherTrainers
+from evenlex.config.trainer import SECTIONS, BpeConfig, TrainerConfig
 
 
-def _typed(trainer: Any) -> Any:
-    """The default type is `bpe`. A null takes away a key that belongs to other types."""
-    if not isinstance(trainer, dict):
-        return trainer
-    trainer = {"type": "bpe", **trainer}
-    keys = {type_of(section): set(section.model_fields) for section in get_args(TrainerConfig)}
-    foreign = set().union(*keys.values()) - keys.get(str(trainer["type"]), set())
-    return {key: value for key, value in trainer.items() if value is not None or key not in foreign}
+def _trainer_section(trainer: Any) -> Any:
+    """The section of its `type`, by default `bpe`. A null takes away a key of other types."""
+    if isinstance(trainer, dict):
+        trainer = {"type": "bpe", **trainer}
+        keys = {kind: set(section.model_fields) for kind, section in SECTIONS.items()}
+        foreign = set().union(*keys.values()) - keys.get(str(trainer["type"]), set())
+        trainer = {
+            k: value for k, value in trainer.items() if value is not None or k not in foreign
+        }
+    return _adapter(*SECTIONS.values()).validate_python(trainer)
+
+
+def _any_of(*sections: type[TrainerConfig]) -> Any:
+    return Annotated[functools.reduce(operator.or_, sections), Field(discriminator="type")]
+
+
+@functools.cache
+def _adapter(*sections: type[TrainerConfig]) -> TypeAdapter[Any]:
+    return TypeAdapter(_any_of(*sections))
 
 
 def _listed(corpus: Any) -> Any:
     return corpus if isinstance(corpus, list | tuple) else [corpus]
-
-
-TrainerConfig = OtherTrainers | ParityBpeConfig
 
 
 class Config(Section):
@@ -43,9 +53,11 @@ class Config(Section):
     """The training text. Several sources may feed one language."""
     tokenizer: TokenizerConfig = Field(default_factory=TokenizerConfig)
     """How text is normalized and cut into words."""
-    trainer: Annotated[TrainerConfig, Field(discriminator="type"), BeforeValidator(_typed)] = Field(
-        default_factory=BpeConfig
-    )
+    trainer: Annotated[
+        TrainerConfig,
+        PlainValidator(_trainer_section, _any_of(*SECTIONS.values())),
+        SerializeAsAny(),
+    ] = Field(default_factory=BpeConfig)
     """What is trained."""
     evaluate: Source | None = None
     """Held-out parallel text, for `metrics.json` and `report.html`."""
@@ -53,10 +65,3 @@ class Config(Section):
     @property
     def counts_location(self) -> str:
         return self.counts or f"{self.output.rstrip('/')}/counts"
-
-    def quota_of(self, language: str) -> tuple[str, int] | None:
-        """A language's group and the most bytes to read of that group, if there is such a limit."""
-        if isinstance(self.trainer, ParityBpeConfig) and (name := self.trainer.group_of(language)):
-            most = self.trainer.groups[name].max_bytes
-            return (name, most) if most else None
-        return None

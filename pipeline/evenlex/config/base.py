@@ -5,14 +5,10 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+import pydantic
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 _NUMBER = r"(\d[\d_]*\.?\d*(?:e[+-]?\d{1,2})?)"
-_UNITS = {"": 1, "b": 1} | {
-    prefix + suffix: base**power
-    for power, prefix in enumerate("kmgtp", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
-}
 
 
 class Section(BaseModel):
@@ -46,9 +42,11 @@ def _byte_size(value: Any) -> Any:
     if not isinstance(value, str):
         return _whole_number(value)
     match = re.fullmatch(_NUMBER + r"\s*([a-z]*)", value.strip().lower())
-    if not match or match[2] not in _UNITS:
-        raise ValueError("expected a size such as 500MB, 20 GB or 4GiB")
-    return int(Decimal(match[1].replace("_", "")) * _UNITS[match[2]])
+    try:  # pydantic's own pattern takes neither 1e9 nor 1_000, nor 2G for 2GB
+        unit = TypeAdapter(pydantic.ByteSize).validate_python(f"1{match and match[2].rstrip('b')}b")
+    except ValueError:
+        raise ValueError("expected a size such as 500MB, 20 GB or 4GiB") from None
+    return int(Decimal(match[1].replace("_", "")) * unit) if match else value
 
 
 def path_as_text(value: Any) -> Any:

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from evenlex import storage
 from evenlex.config import Config
 from evenlex.config.base import type_of
+from evenlex.config.trainer import SECTIONS, TrainerConfig
 from evenlex.errors import (
     ZERO_WIDTH,
     UserError,
@@ -195,7 +196,9 @@ def _with_value(settings: Any, path: Sequence[str], value: Any) -> Any:
 
 
 def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if annotation is TrainerConfig:
+        yield from SECTIONS.values()
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):
         yield from _sections(argument)

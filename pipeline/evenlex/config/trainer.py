@@ -1,13 +1,14 @@
 """The `trainer` section, for every type but `parity_bpe`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from evenlex.config.base import ByteSize, Count, Location, PositiveCount, Section
+from evenlex.config.base import ByteSize, Count, Location, PositiveCount, Section, type_of
 
 MAX_VOCAB_SIZE = 2_000_000
 MAX_PIECE_LENGTH = 255
+SECTIONS: dict[str, type["TrainerConfig"]] = {}  # by `type`
 
 
 def _within_limit(size: int) -> int:
@@ -50,8 +51,11 @@ class SpecialToken(Section):
         return value if isinstance(value, dict) else {"content": value}
 
 
-class VocabularyConfig(Section):
-    """Settings of every trainer."""
+class TrainerConfig(Section):
+    """Settings of every trainer. A subclass that gives `type` a value becomes a section."""
+
+    if TYPE_CHECKING:
+        type: str
 
     vocab_size: Size | None = None
     """The exact number of tokens, special ones included. The default is 30,000 (Unigram: 8,000)."""
@@ -88,6 +92,11 @@ class VocabularyConfig(Section):
     memory: ByteSize | None = None
     """A budget for the driver process, or with threads the whole run. Tables are thinned to fit."""
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if kind := type_of(cls):
+            SECTIONS.setdefault(kind, cls)
+
     def _refuse_together(self, key: str, *others: str) -> None:
         """Goes by values, not by which keys were written, so that a dumped config loads again."""
         fields = type(self).model_fields
@@ -102,7 +111,7 @@ class VocabularyConfig(Section):
         return self
 
 
-class MergeConfig(VocabularyConfig):
+class MergeConfig(TrainerConfig):
     """Settings of the trainers that merge pairs."""
 
     num_merges: SizeOrZero | None = None
@@ -187,7 +196,7 @@ class WordPieceConfig(MergeConfig):
         return self
 
 
-class WordLevelConfig(VocabularyConfig):
+class WordLevelConfig(TrainerConfig):
     """One token for each of the most frequent words."""
 
     type: Literal["wordlevel"]
@@ -204,7 +213,7 @@ class WordLevelConfig(VocabularyConfig):
         return self
 
 
-class UnigramConfig(VocabularyConfig):
+class UnigramConfig(TrainerConfig):
     """A unigram language model, as in SentencePiece."""
 
     type: Literal["unigram"]
@@ -220,6 +229,3 @@ class UnigramConfig(VocabularyConfig):
     """The most characters in a piece (bytes, where text is byte level)."""
     n_sub_iterations: Annotated[PositiveCount, Field(le=100)] = 2
     """Rounds of expectation maximisation between two rounds of pruning."""
-
-
-OtherTrainers = BpeConfig | WordPieceConfig | WordLevelConfig | UnigramConfig

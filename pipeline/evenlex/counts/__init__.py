@@ -1,1 +1,1 @@
-"""From shards of text to word counts: tasks, their reduce, stored tables, and the two engines."""
+"""Word counts: `counter` makes tables, `store` keeps them, and `corpus` runs the whole stage."""

@@ -5,24 +5,20 @@ t, so that every pair count stays unbiased. Thresholds follow from the config an
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
-import numpy as np
+import polars as pl
+import pyarrow as pa
 
-from evenlex.config import Config, TrainerConfig
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Int64s
 from evenlex.progress import amount
-from evenlex.runtime.machine import INTERPRETER_BYTES as INTERPRETER_BYTES
 
 LEAST_ROOM = 64 * 10**6
 REPORT_BYTES = 200 * 10**6  # needed once training has given its own memory back
 MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
-THRESHOLDS = np.array([1, 2, 3, *(m << e for e in range(58) for m in (4, 5, 6, 7))], np.int64)
+THRESHOLDS = pl.Series("threshold", [1, 2, 3, *(m << e for e in range(58) for m in (4, 5, 6, 7))])
 
-Size = TypeVar("Size", int, Int64s)
+Size = TypeVar("Size", int, pl.Expr)
 
 
 class Footprint(NamedTuple):
@@ -31,18 +27,6 @@ class Footprint(NamedTuple):
     fixed: int
     per_word: int
     per_symbol: int
-
-    @classmethod
-    def of(cls, trainer: TrainerConfig) -> "Footprint":
-        tokens = trainer.vocab_size or getattr(trainer, "num_merges", None) or 32_000
-        fixed, per_token, per_word, per_symbol = {
-            "bpe": (0, 600, 30, 14),
-            "wordpiece": (0, 600, 30, 14),
-            "parity_bpe": (100 * 10**6, 1400, 32, 16),
-            "unigram": (150 * 10**6, 600, 46, 30),
-            "wordlevel": (0, 600, 48, 0),
-        }[trainer.type]
-        return cls(INTERPRETER_BYTES + fixed + per_token * tokens, per_word, per_symbol)
 
     def cost(self, words: int, text_bytes: Size, symbols: Size) -> Size:
         """Of distinct words that have this many bytes and symbols in all."""
@@ -57,31 +41,10 @@ class Footprint(NamedTuple):
         return 10**6 * math.ceil(max(0.9 * free, self.fixed + LEAST_ROOM) / 10**6)
 
 
-def training_bytes(trainer: TrainerConfig, words: int, text_bytes: int, symbols: int) -> int:
-    """The peak memory of a process that trains on distinct words of these sizes in all."""
-    footprint = Footprint.of(trainer)
-    return footprint.fixed + footprint.cost(words, text_bytes, symbols)
-
-
-def check_budget(config: Config) -> None:
-    trainer = config.trainer
-    least = Footprint.of(trainer).fixed + (REPORT_BYTES if config.evaluate else LEAST_ROOM)
-    if trainer.memory and trainer.memory < least:
-        raise UserError(
-            f"trainer.memory is {amount(trainer.memory)}, too little for this run. "
-            f"Set it to {math.ceil(least / 10**6)}MB or more."
-        )
-
-
-def does_not_fit(trainer: TrainerConfig, cost: int, free: int) -> UserError:
-    """For words of this cost, already thinned to the trainer's budget if it has one."""
-    fixed = Footprint.of(trainer).fixed
-    megabytes = Footprint.of(trainer).advised(free) // 10**6
-    training = (
-        f"Under trainer.memory={amount(trainer.memory)}, training"
-        if trainer.memory
-        else "Exact training"
-    )
+def does_not_fit(footprint: Footprint, memory: int | None, cost: int, free: int) -> UserError:
+    """The error for words of this cost, which are already thinned to `memory` if that is set."""
+    fixed, megabytes = footprint.fixed, footprint.advised(free) // 10**6
+    training = f"Under trainer.memory={amount(memory)}, training" if memory else "Exact training"
     reason = (
         f"needs about {amount(fixed + cost)} of memory, and {amount(free)} is free"
         if fixed + cost > free
@@ -94,29 +57,61 @@ def does_not_fit(trainer: TrainerConfig, cost: int, free: int) -> UserError:
     )
 
 
-def cost_curve(profile: Int64s, weight: float) -> Int64s:
-    """A table's expected cost at each threshold.
+def check_budget(footprint: Footprint, memory: int | None, has_report: bool) -> None:
+    least = footprint.fixed + (REPORT_BYTES if has_report else LEAST_ROOM)
+    if memory and memory < least:
+        raise UserError(
+            f"trainer.memory is {amount(memory)}, too little for this run. "
+            f"Set it to {math.ceil(least / 10**6)}MB or more."
+        )
 
-    Column b of the profile sums up the words whose weighted counts lie just below threshold b:
-    row 0 their costs, and row 1 their costs times their unweighted counts.
+
+def costs_by_step(
+    table: pa.Table, weight: float, footprint: Footprint, byte_level: bool
+) -> pl.DataFrame:
+    """The `cost` of a table's words, and their `mass`, which is cost times count.
+
+    Each `step` has the words that the threshold of that index is the first to thin.
     """
-    sampled = np.cumsum(profile[1])[:-1] * weight / THRESHOLDS
-    kept = profile[0].sum() - np.cumsum(profile[0])[:-1]
-    curve: Int64s = kept + sampled.astype(np.int64)
-    return curve
+    nbytes = pl.col("word").str.len_bytes().cast(pl.Int64)
+    symbols = nbytes if byte_level else pl.col("word").str.len_chars().cast(pl.Int64)
+    cost = footprint.cost(1, nbytes, symbols)
+    step = pl.lit(THRESHOLDS.cast(pl.Float64)).search_sorted(pl.col("count") * weight, "right")
+    rows = pl.LazyFrame(table).select(step=step, cost=cost, mass=cost * pl.col("count"))
+    return rows.group_by("step").sum().collect()
 
 
-def choose_thresholds(curves: Mapping[str, Int64s], room: int) -> dict[str, int]:
-    """One threshold for all, as low as fits; but no language is thinned far below a floor.
+def cost_curves(costs: pl.DataFrame) -> pl.DataFrame:
+    """Each `language`'s expected `cost` at each `step` and `threshold`, in that order.
 
-    A common threshold costs languages about the same, whatever their script. The floor is half
-    an even share of the room, and keeps small languages exact beside very large ones.
+    `costs` has rows of `costs_by_step`, with their `source`, `language` and `weight`.
     """
-    floor, last = room // (2 * len(curves)), len(THRESHOLDS) - 1
-    highest = {name: min(int((curve > floor).sum()), last) for name, curve in curves.items()}
+    table = ["source", "language", "weight"]
+    steps = THRESHOLDS.to_frame().with_row_index("step")
+    kept = pl.col("cost").sum() - pl.col("cost").cum_sum()
+    sampled = pl.col("mass").cum_sum() * pl.col("weight") / pl.col("threshold")
+    return (
+        costs.select(table)
+        .unique()
+        .join(steps, how="cross")
+        .join(costs.group_by(*table, "step").sum(), on=[*table, "step"], how="left")
+        .fill_null(0)
+        .sort("step")
+        .with_columns(cost=(kept + sampled.cast(pl.Int64)).over(table))
+        .group_by("language", "step", "threshold")
+        .agg(pl.col("cost").sum())
+        .sort("language", "step")
+    )
 
-    def fits(step: int) -> bool:
-        return sum(int(curve[min(step, highest[name])]) for name, curve in curves.items()) <= room
 
-    step = bisect_left(range(last), True, key=fits)
-    return {name: int(THRESHOLDS[min(step, highest[name])]) for name in curves}
+def choose_thresholds(curves: pl.DataFrame, room: int) -> pl.DataFrame:
+    """Each language's row of the curves: one threshold for all, as low as fits in `room`.
+
+    A common threshold costs languages about the same, whatever their script. But none is thinned
+    far below half an even share of the room, which keeps small ones exact beside very large ones.
+    """
+    floor, last = room // (2 * curves["language"].n_unique()), len(THRESHOLDS) - 1
+    step = pl.col("step").clip(upper_bound=(pl.col("cost") > floor).sum())
+    capped = curves.with_columns(pl.col("threshold", "cost").gather(step).over("language"))
+    fits = (pl.col("cost").sum().over("step") <= room) | (pl.col("step") == last)
+    return capped.filter(pl.col("step") == pl.col("step").filter(fits).min())

@@ -1,38 +1,33 @@
-"""A config's corpus, from its shards to its stored tables and on to a trainer's input."""
+"""A corpus: its stored word tables, counted if they are missing, and loaded for a trainer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from evenlex import progress, storage
-from evenlex.config import Config
-from evenlex.counts.load import Loaded, Weighted, load_tables, verify_tables
+from evenlex.config.source import Source
+from evenlex.counts.budget import Footprint
+from evenlex.counts.counter import Tally
+from evenlex.counts.load import Loaded, Weighted, find_thresholds, load_tables, verify_tables
 from evenlex.counts.reduce import reduce_tables
 from evenlex.counts.store import (
+    RECORD,
     DamagedPiece,
     ShardGroup,
     Table,
-    Tally,
     commit,
     file_names,
     find_table,
     group_shards,
 )
-from evenlex.counts.tasks import (
-    LARGEST_TASK,
-    Counted,
-    CountTask,
-    MeasureTask,
-    PartialTable,
-    run_bundled,
-)
+from evenlex.counts.tasks import LARGEST_TASK, Counted, CountTask, MeasureTask, PartialTable
 from evenlex.errors import UserError
-from evenlex.runtime.local import Engine, LocalEngine
-from evenlex.runtime.machine import cores, release_memory
-from evenlex.runtime.ray_engine import RayEngine, in_ray_environment
+from evenlex.process import release_memory
+from evenlex.runtime import Runtime
+from evenlex.runtime.tasks import run_bundled
 from evenlex.sources.languages import check_language_count, check_rows_included
 from evenlex.sources.plan import Plan
-from evenlex.sources.quotas import Quotas
+from evenlex.sources.quotas import NO_QUOTAS, Quotas
 from evenlex.sources.sampling import Totals
 from evenlex.sources.shard import Shard
 from evenlex.text import TextRules
@@ -46,32 +41,27 @@ Result = TypeVar("Result")
 
 
 class Corpus:
-    """Planning happens at once. Use it in a `with` block, which may have to shut Ray down."""
+    """The tables of some sources under some rules, kept in `location`. It lists the files at once.
 
-    def __init__(self, config: Config, rules: TextRules) -> None:
-        self._config, self._rules = config, rules
-        self.location = storage.absolute(config.counts_location)
-        self._plan = Plan(config.corpus, quotas=Quotas.given(config))
+    `memory` is the budget of the driver, which with threads is also that of the counting.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        rules: TextRules,
+        location: str,
+        runtime: Runtime,
+        memory: int | None = None,
+        quotas: Quotas = NO_QUOTAS,
+    ) -> None:
+        self.sources, self._rules, self.location = sources, rules, location
+        self._runtime, self._engine, self._memory = runtime, runtime.engine, memory
+        self._plan = Plan(sources, quotas=quotas)
         self.groups = group_shards(self._plan.shards, rules.digest)
         check_language_count(len(self.named_languages), "The corpus")
-        self.cores = min(config.workers or cores(), cores())
         self.tables: dict[str, Table] = {}  # by folder
         self.counted: set[str] = set()  # the folders whose tables this run has made
-        self._here = LocalEngine(config.workers or self.cores, config.trainer.memory)
-        self._engine: Engine = self._here
-        if config.engine == "ray" or (config.engine == "auto" and in_ray_environment()):
-            self._engine = RayEngine(config.workers, self.location)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is not KeyboardInterrupt:  # stopping Ray is slow, and it ends with the process
-            self._engine.close()
-
-    @property
-    def is_on_ray(self) -> bool:
-        return self._engine is not self._here
 
     @property
     def named_languages(self) -> list[str]:
@@ -101,13 +91,23 @@ class Corpus:
 
     def count(self, verify: bool = False) -> None:
         """Make the tables that are not stored yet. `load` verifies the others in any case."""
-        self._mending(self._verify if verify else self._count)
+        self._recounting_damage(self._verify if verify else self._count)
 
-    def load(self) -> Loaded:
-        return self._mending(self._load)
+    def load(self, footprint: Footprint) -> Loaded:
+        """The weighted tables by language, thinned until a trainer of this footprint fits."""
+        return self._recounting_damage(lambda: self._load(footprint))
 
-    def _mending(self, step: Callable[[], Result]) -> Result:
-        """Without a damaged piece, the table or checkpoint that lists it is void and is made again."""
+    def check_location(self) -> None:
+        """Refuse a location that cannot be written, unless all the tables are there already."""
+        try:
+            storage.check_writable(self.location)
+        except UserError:
+            records = [storage.join(self.folder(group), RECORD) for group in self.groups]
+            if not all(storage.map_files(self.location, storage.exists, records)):
+                raise
+
+    def _recounting_damage(self, step: Callable[[], Result]) -> Result:
+        """Run a step. If it meets a damaged piece, delete that, and run it again to recount it."""
         for _ in range(len(self.groups) + 8):
             try:
                 return step()
@@ -140,7 +140,7 @@ class Corpus:
             self.tables |= {t.folder: t for t in storage.map_files(self.location, commit, summed)}
             release_memory()
         check_language_count(len(self.figures()), "The corpus")
-        for index, source in enumerate(self._config.corpus):
+        for index, source in enumerate(self.sources):
             own = (
                 self.tables[self.folder(group)] for group in self.groups if group.source == index
             )
@@ -186,15 +186,15 @@ class Corpus:
         share = max(nbytes / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
         # Under a budget, or if they prove large, tables may not fit until they are thinned.
-        hold = not self.is_on_ray and not self._config.trainer.memory and nbytes < LARGEST_TASK
-        budget = None if self.is_on_ray else self._config.trainer.memory
+        hold = not self._runtime.is_on_ray and not self._memory and nbytes < LARGEST_TASK
+        budget = None if self._runtime.is_on_ray else self._memory
         tasks = [
             CountTask(folder, shards, checkpoint, self._rules, limit, hold, budget)
             for folder, table in unfinished.items()
             for shards, checkpoint in table.ranges(share)
         ]
         room = engine.task_memory // 2
-        for task, result in run_bundled(engine, tasks):
+        for task, result in run_bundled(engine, "Counting", tasks):
             if isinstance(result, Table):
                 room -= result.pieces[0].nbytes
                 self.tables[task.folder] = result if room > 0 else replace(result, held=None)
@@ -210,16 +210,19 @@ class Corpus:
         if reused:
             verify_tables(reused, self._engine)
 
-    def _weighted(self, group: ShardGroup) -> Weighted:
-        table, weight = self.tables[self.folder(group)], self._config.corpus[group.source].weight
-        return Weighted(table, dict.fromkeys(table.languages, weight))
-
-    def _load(self) -> Loaded:
+    def _load(self, footprint: Footprint) -> Loaded:
         self._count()  # again, if a table has turned out to be damaged
-        sources = list(map(self._weighted, self.groups))
-        trainer, byte_level = self._config.trainer, self._rules.byte_level
-        loaded = load_tables(sources, trainer, byte_level, self._engine, self._here)
+        sources = [
+            Weighted(self.tables[self.folder(group)], self.sources[group.source].weight)
+            for group in self.groups
+        ]
+        byte_level = self._rules.byte_level
+        thresholds = find_thresholds(sources, footprint, self._memory, byte_level, self._engine)
+        # Workers thin the tables, so that only what is kept reaches the driver.
+        tables = load_tables(
+            sources, thresholds, self._engine if thresholds else self._runtime.local
+        )
         self.tables = {folder: replace(table, held=None) for folder, table in self.tables.items()}
         del sources
         release_memory()
-        return loaded
+        return Loaded(tables, thresholds)

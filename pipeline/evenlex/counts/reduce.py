@@ -9,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
+import polars as pl
 import pyarrow as pa
 
-from evenlex.counts.store import FINAL, PARTIAL, Piece, Table, Tally, read_piece, sizes, write_piece
-from evenlex.counts.tables import add_tables, hashes, select
+from evenlex.counts.counter import Tally
+from evenlex.counts.store import FINAL, PARTIAL, Piece, Table, read_piece, sizes, write_piece
+from evenlex.counts.tables import add_tables, as_table, hashes
 from evenlex.counts.tasks import Counted
 from evenlex.progress import Advance
-from evenlex.runtime.local import Engine
+from evenlex.runtime.tasks import Engine
 
 FAN_OUT = 16
 LEAST_SHARED_SUM = 64 * 10**6
@@ -41,15 +42,21 @@ class SumTask:
             for language, table in read_piece(self.folder, piece):
                 parts[language].append(table)
             advance(piece.nbytes)
-        sums = {language: add_tables(parts.pop(language)).combine_chunks() for language in [*parts]}
+        sums = {language: add_tables(parts.pop(language)) for language in [*parts]}
         if not self.splits:
             return [write_piece(self.folder, sums, FINAL)], sizes(sums)
         return [write_piece(self.folder, split, PARTIAL) for split in self._split(sums)], Tally()
 
     def _split(self, sums: Mapping[str, pa.Table]) -> Iterator[dict[str, pa.Table]]:
-        homes = {name: hashes(table, self.partition) % self.splits for name, table in sums.items()}
+        parts = {
+            name: pl.DataFrame(table).with_columns(home=hashes(table, self.partition) % self.splits)
+            for name, table in sums.items()
+        }
         for home in range(self.splits):
-            yield {name: select(sums[name], np.flatnonzero(homes[name] == home)) for name in sums}
+            yield {
+                name: as_table(rows.lazy().filter(home=home).drop("home"))
+                for name, rows in parts.items()
+            }
 
 
 def _tasks(folder: str, partition: Partition, pieces: list[Piece], limit: int) -> list[SumTask]:

@@ -1,32 +1,33 @@
-"""The small JSON files that say what is finished."""
+"""Stored word tables. Each is a folder of pieces, and is complete once it has its `table.json`.
+
+A piece is a parquet file of `language`, `word` and `count`, named by its checksum. A name thus
+means the same bytes whoever wrote them, so tasks may be repeated and runs may overlap.
+"""
 
 import json
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evenlex import __version__, progress, storage
+from evenlex import progress, storage
+from evenlex.counts.counter import Tally
 from evenlex.counts.tables import SCHEMA
-from evenlex.digests import checksum, digest
+from evenlex.digests import FORMAT, check_format, checksum, digest
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import int64s, string_column
+from evenlex.runtime.tasks import TaskFailure
 from evenlex.sources.read import text_bytes
 from evenlex.sources.shard import Shard
-
-if TYPE_CHECKING:
-    import polars as pl
-
-FORMAT = 1  # of tables and manifests
-
 
 FINAL = ".parquet"  # its words are in no other piece of the table
 PARTIAL = ".partial"  # still to be summed with others
@@ -38,14 +39,6 @@ _FILE_SCHEMA = SCHEMA.insert(0, pa.field("language", _LANGUAGE))
 
 RECORD = "table.json"
 Figures = Mapping[str, Mapping[str, int]]  # by language
-
-
-def check_format(version: object, url: str) -> None:
-    if isinstance(version, int) and version > FORMAT:
-        raise UserError(
-            f"{storage.redact(url)} is in format {version}, and evenlex {__version__} reads "
-            f"formats up to {FORMAT}. Upgrade evenlex."
-        )
 
 
 def write_file(url: str, data: bytes | memoryview, exclusive: bool = False) -> None:
@@ -77,18 +70,7 @@ class Piece(NamedTuple):
     nbytes: int
 
 
-class Tally(defaultdict[str, Counter[str]]):
-    """Figures by language, such as `rows` and `bytes`."""
-
-    def __init__(self, *_: object) -> None:  # pickle passes defaultdict's argument
-        super().__init__(Counter)
-
-    def add(self, other: Mapping[str, Mapping[str, int]]) -> None:
-        for language, figures in other.items():
-            self[language].update(figures)
-
-
-class DamagedPiece(Exception):
+class DamagedPiece(TaskFailure):
     """The piece at this URL has been changed or removed."""
 
 
@@ -235,20 +217,8 @@ def _remove_others(table: Table, names: set[str]) -> None:
     storage.remove_files(table.folder, names - {RECORD, *(piece.name for piece in table.pieces)})
 
 
-def check_location(location: str, folders: Sequence[str]) -> None:
-    """Refuse a place for tables that cannot be written, unless all of these are there already."""
-    try:
-        storage.check_writable(location)
-    except UserError:
-        records = [storage.join(folder, RECORD) for folder in folders]
-        if not all(storage.map_files(location, storage.exists, records)):
-            raise
-
-
-def read_frame(folders: Sequence[str]) -> "pl.DataFrame":
+def read_frame(folders: Sequence[str]) -> pl.DataFrame:
     """The sum of stored tables, by language and then by descending count."""
-    import polars as pl
-
     frames = []
     for folder in folders:
         try:

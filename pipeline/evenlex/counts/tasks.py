@@ -1,4 +1,4 @@
-"""Counting tasks: runs of a group's shards, counted into pieces. Engines only schedule them."""
+"""Counting tasks: each counts consecutive shards of one table into pieces."""
 
 import math
 import re
@@ -14,30 +14,29 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.counts.budget import LEAST_ROOM
+from evenlex.counts.counter import Counters, Tally
 from evenlex.counts.store import (
     FINAL,
     PARTIAL,
     Piece,
     Table,
-    Tally,
     commit,
     read_record,
     sizes,
     write_piece,
     write_record,
 )
-from evenlex.counts.tables import ReadyCounter
 from evenlex.digests import digest
 from evenlex.kernels.arrays import string_buffers
 from evenlex.progress import Advance, amount
-from evenlex.runtime.local import Effort, Engine, largest_first
 from evenlex.runtime.machine import INTERPRETER_BYTES
+from evenlex.runtime.tasks import Effort
 from evenlex.sources.languages import check_language_count
-from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.sampling import Totals
 from evenlex.sources.shard import Shard
 from evenlex.text import TextRules
-from evenlex.text.counter import WordCounter, is_fast
+from evenlex.text.counter import is_fast
 
 LARGEST_TASK = 2 * 10**9  # bytes of text: about the most work that a kill can lose, per worker
 # As measured on one core. Only their rough proportions matter.
@@ -46,9 +45,6 @@ PER_BYTE, PER_SHARD, PER_TASK = Effort(5e-9, 3e-10), Effort(1e-4, 8e-5), Effort(
 SPLITTING_COST, SLOW_SPLITTING_COST = 32, 500
 
 _long_document = threading.Lock()
-
-
-BUNDLE_SECONDS = 0.05
 
 
 @dataclass
@@ -95,15 +91,13 @@ class CountTask:
         return sum(shard.nbytes for shard in self.shards)
 
     @cached_property
-    def effort(self) -> Effort:
+    def effort(self) -> Effort | None:
+        """None if another process of this machine could not reach its input or its output."""
+        first = self.shards[0]
+        if first.rows is not None or not all(map(storage.is_shared, (self.folder, first.file.url))):
+            return None
         costs = zip(PER_BYTE, PER_SHARD, PER_TASK, strict=True)
         return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))
-
-    @property
-    def is_portable(self) -> bool:
-        """Whether another process can reach its input and its output."""
-        first = self.shards[0]
-        return first.rows is None and all(map(storage.is_shared, (self.folder, first.file.url)))
 
     def run(self, advance: Advance) -> Table | Counted:
         counted = Counted()
@@ -124,39 +118,25 @@ class CountTask:
         self, counted: Counted, advance: Advance
     ) -> Iterator[tuple[dict[str, pa.Table], bool]]:
         """Tables by language, each time the counters are full, and whether they are the last."""
-        counters: dict[str, WordCounter | ReadyCounter] = {}
-        read, held = counted.read, 0
+        counters = Counters(self.rules)
+        counted.read = counters.read
         for shard in self.shards:
             for batch in read_shard(shard):
-                language, documents, skipped, counts, left_out = batch
                 if shard.sample:
                     counted.sampled.add_batch(batch)
-                if counter := counters.get(language):
-                    held -= counter.nbytes
-                else:
-                    check_language_count(len(read), shard.file.url)
-                    counter = WordCounter(self.rules) if counts is None else ReadyCounter()
-                    counters[language] = counter
-                if isinstance(counter, ReadyCounter):
-                    assert counts is not None  # a group's shards are of one kind
-                    counter.add(documents, counts)
-                else:
-                    with self._turn(documents, shard):
-                        counter.add(documents)
-                held += counter.nbytes
-                nbytes = text_bytes(documents)
-                read[language].update(rows=len(documents), bytes=nbytes, skipped_rows=skipped)
-                advance(nbytes + left_out)
-                if held > self.counter_bytes:
-                    held = 0
-                    yield _drained(counters), False
-        yield _drained(counters), True
+                with self._memory_for(batch, shard):
+                    counters.add(batch)
+                check_language_count(len(counters.read), shard.file.url)
+                advance(text_bytes(batch.documents) + batch.left_out)
+                if counters.nbytes > self.counter_bytes:
+                    yield counters.drain(), False
+        yield counters.drain(), True
 
-    def _turn(self, documents: pa.Array, shard: Shard) -> AbstractContextManager[object]:
+    def _memory_for(self, batch: Batch, shard: Shard) -> AbstractContextManager[object]:
         """Under a budget, long documents are split one at a time, and longer ones are refused."""
-        if not self.budget:
+        if not self.budget or batch.counts is not None:
             return nullcontext()
-        longest = int(np.diff(string_buffers(documents)[1]).max(initial=0))
+        longest = int(np.diff(string_buffers(batch.documents)[1]).max(initial=0))
         cost = SPLITTING_COST if is_fast(self.rules) else SLOW_SPLITTING_COST
         limit = max(self.budget - INTERPRETER_BYTES, LEAST_ROOM) // cost
         if longest > limit:
@@ -169,15 +149,12 @@ class CountTask:
         return _long_document if cost * longest > 4 * self.counter_bytes else nullcontext()
 
 
-def _drained(counters: dict[str, WordCounter | ReadyCounter]) -> dict[str, pa.Table]:
-    return {language: counters.pop(language).drain() for language in list(counters)}
-
-
 class PartialTable:
-    """A table in the making: what is counted, and which shards are not.
+    """An unfinished table: what is counted, and which shards are not.
 
-    A checkpoint is named `<layout>-<start>-<stop>.receipt`, for a range of one list of shards. No
-    shard is taken from two checkpoints, so runs with other workers or shard sizes never double one.
+    A checkpoint says that a range of one list of shards is counted, and is named
+    `<layout>-<start>-<stop>.receipt`. No shard is taken from two checkpoints, so runs with other
+    workers or shard sizes never count one twice.
     """
 
     def __init__(self, folder: str, shards: Sequence[Shard], names: set[str]) -> None:
@@ -201,7 +178,7 @@ class PartialTable:
             self.done[start:stop] = [True] * (stop - start)
 
     def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
-        """The shards and checkpoint of each task still to do, given a worker's share of all the text.
+        """Each remaining task's shards and checkpoint, given a worker's share of all the text.
 
         A table counted by one task needs no reduce, so it is cut only if it would delay the end.
         A round of a sample always has checkpoints, since it may prove not to be the table.
@@ -219,41 +196,3 @@ class PartialTable:
                 alone = stop - start == len(self.shards) and not self.shards[0].sample
                 checkpoint = None if alone else f"{self.layout}-{start}-{stop}.receipt"
                 yield self.shards[start:stop], checkpoint
-
-
-@dataclass(frozen=True)
-class Bundle:
-    """Tasks that go to a worker together, since each is too small to be worth the trip."""
-
-    tasks: list[CountTask]
-
-    @property
-    def nbytes(self) -> int:
-        return sum(task.nbytes for task in self.tasks)
-
-    @property
-    def effort(self) -> Effort | None:
-        is_portable = all(task.is_portable for task in self.tasks)
-        return Effort.total(task.effort for task in self.tasks) if is_portable else None
-
-    def run(self, advance: Advance) -> list[Table | Counted]:
-        return [task.run(advance) for task in self.tasks]
-
-
-def _bundled(tasks: Sequence[CountTask], workers: int) -> list[Bundle]:
-    most = min(BUNDLE_SECONDS, sum(task.effort.seconds for task in tasks) / (8 * workers))
-    bundles, room = list[Bundle](), 0.0
-    for task in largest_first(tasks):
-        if task.effort.seconds > room:
-            bundles.append(Bundle([]))
-            room = most
-        bundles[-1].tasks.append(task)
-        room -= task.effort.seconds
-    return bundles
-
-
-def run_bundled(
-    engine: Engine, tasks: Sequence[CountTask]
-) -> Iterator[tuple[CountTask, Table | Counted]]:
-    for bundle, results in engine.run("Counting", _bundled(tasks, engine.workers)):
-        yield from zip(bundle.tasks, results, strict=True)

@@ -1,7 +1,6 @@
 """Ragged arrays: `(values, offsets)`, where row i is `values[offsets[i]:offsets[i + 1]]`."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from evenlex.kernels.arrays import Bools, Int32s, Int64s, offsets_of
 from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
+from evenlex.runtime.local import map_threads
 
 T = TypeVar("T")
 Rows = tuple[NDArray[Any], Int64s]
@@ -51,8 +51,7 @@ def map_blocks(function: Callable[[int, int], T], offsets: Int64s, workers: int)
     blocks = min(-(-total // (LARGEST_BLOCK * workers)) * workers, total // SMALLEST_BLOCK)
     cuts = np.searchsorted(offsets, offsets[0] + np.arange(1, blocks) * total // blocks)
     bounds = sorted({0, *cuts.tolist(), len(offsets) - 1})
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda block: function(*block), pairwise(bounds)))
+    return list(map_threads(lambda block: function(*block), pairwise(bounds), workers, blocks))
 
 
 def append(rows: Rows, value: int) -> Rows:

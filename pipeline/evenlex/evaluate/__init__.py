@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex import progress
-from evenlex.algorithms.bpe.options import Tables
+from evenlex.counts.tables import Tables
 from evenlex.encoding import Encoder
 from evenlex.encoding.rows import longest, row_of
 from evenlex.evaluate.metrics import CostUnit, Evaluation, TextUsage, Usage, evaluation
 from evenlex.kernels.arrays import Bytes, Int64s, int64s, string_buffers, strings
 from evenlex.runtime.local import in_threads
-from evenlex.sources.plan import Shard
 from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.shard import Shard
 
 Tallies = dict[str, TextUsage]  # by language
 

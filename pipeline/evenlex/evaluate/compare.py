@@ -13,21 +13,22 @@ from evenlex import progress, storage
 from evenlex.config.load import validated
 from evenlex.config.source import Source
 from evenlex.encoding import Encoder
-from evenlex.errors import UserError, listing
+from evenlex.errors import UserError, explaining_memory_errors, listing
 from evenlex.evaluate import summarize, tally_shards, tally_texts
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
 from evenlex.outputs import load_tokenizer
 from evenlex.process import library_call
-from evenlex.runtime.machine import cores, explaining_memory_errors
+from evenlex.runtime.machine import cores
 from evenlex.sources.languages import check_rows_included
 from evenlex.sources.parallel import NotParallel, read_parallel
-from evenlex.sources.plan import Shard, plan_shards
+from evenlex.sources.plan import plan_shards
+from evenlex.sources.shard import Shard
 
 Cost = Literal["auto", "line", "byte"]
 Name = str | os.PathLike[str]
 
-SHARD_BYTES = 8 << 20
+SMALL_SHARD_BYTES = 8 << 20
 MOST_PARALLEL_BYTES = 10**9  # parallel text is held in memory
 MOST_PARALLEL_SPREAD = 16  # between the longest and the shortest translation, in bytes
 
@@ -69,7 +70,7 @@ def compare(
     if not tokenizers:
         raise UserError("Name at least one tokenizer to evaluate.")
     encoders = [Encoder(tokenizer) for tokenizer in tokenizers.values()]
-    shards = plan_shards(sources, SHARD_BYTES)
+    shards = plan_shards(sources, SMALL_SHARD_BYTES)
     parallel, warnings = _parallel_text(sources, shards, cost)
     for warning in warnings:
         progress.warn(warning)

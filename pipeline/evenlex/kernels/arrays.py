@@ -4,12 +4,13 @@ Numba compiles a kernel again for a read-only or strided array, so these views a
 contiguous and marked writable. Kernels must still only read them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from evenlex.errors import UserError
 
@@ -78,29 +79,17 @@ def byte_rows(items: Sequence[bytes]) -> tuple[Bytes, Int64s]:
     return np.frombuffer(bytearray().join(items), np.uint8), offsets_of(items)
 
 
-def string_column(texts: Iterable[str]) -> pa.Array:
+def arrow_column(values: Any, kind: Any = pl.Int64) -> pa.Array:
+    """An Arrow array from a list or a NumPy array. `pa.array` would import all of pandas."""
+    return pl.Series(values, dtype=kind).to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def string_column(texts: Sequence[str | None]) -> pa.Array:
+    """A `large_string` array. Raises `TypeError` for what is neither a string nor None."""
     try:
-        return strings(*byte_rows(list(map(str.encode, texts))))
+        return arrow_column(texts, pl.String)
     except UnicodeEncodeError as error:
         place = error.object[max(0, error.start - 20) : error.end]
         raise UserError(
             f"A text holds a lone surrogate, at the end of {place!a}. Decode it as it was encoded."
         ) from None
-
-
-def int64_column(numbers: ArrayLike) -> pa.Array:
-    values = np.ascontiguousarray(numbers, np.int64)
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
-
-
-def optional_column(values: Sequence[Any], kind: type[str] | type[int]) -> pa.Array:
-    """A column of strings or of integers in which None is null."""
-    build: Any = string_column if kind is str else int64_column
-    nulls = values.count(None)
-    if nulls in (0, len(values)):
-        return pa.nulls(nulls, build([]).type) if nulls else build(values)
-    blank = kind()
-    filled = build([blank if value is None else value for value in values])
-    valid = np.packbits([value is not None for value in values], bitorder="little")
-    buffers = [pa.py_buffer(valid), *filled.buffers()[1:]]
-    return pa.Array.from_buffers(filled.type, len(values), buffers)

@@ -120,12 +120,3 @@ def hash_words(data: Bytes, offsets: Int64s, seed: np.uint64, hashes: UInt64s) -
         state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         hashes[word] = state ^ (state >> np.uint64(31))
-
-
-@kernel
-def count_characters(data: Bytes, offsets: Int64s, lengths: Int64s) -> None:
-    for word in range(len(lengths)):
-        length = 0
-        for position in range(offsets[word], offsets[word + 1]):
-            length += (data[position] & 0xC0) != 0x80
-        lengths[word] = length

@@ -1,4 +1,4 @@
-"""What trainers return."""
+"""A vocabulary, and what is done to it: its start, templates, decoders, files and cutting."""
 
 import json
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ class Merges(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """A trained vocabulary."""
+
     tokens: list[str]  # by id
     merges: Merges | None = None  # BPE and WordPiece
     scores: list[float] | None = None  # Unigram, by id

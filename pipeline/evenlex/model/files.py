@@ -4,24 +4,21 @@ import io
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
+import polars as pl
 from pyarrow import parquet
 from pydantic_core import to_json
 from tokenizers import AddedToken
 
-from evenlex.config.trainer import VocabularyConfig
-from evenlex.kernels.arrays import int64_column, optional_column, string_column
+from evenlex.counts.tables import as_table
 from evenlex.model import Merges, Model
-from evenlex.model.start import CUSTOMARY_ROLES, Start, start_of
+from evenlex.model.start import CUSTOMARY_ROLES, Start
 from evenlex.model.templates import with_ids
 from evenlex.text import MATCH_FLAGS, TextRules
-from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
+from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
 
 
-def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -> dict[str, bytes]:
+def tokenizer_files(model: Model, start: Start, rules: TextRules) -> dict[str, bytes]:
     """By name, the files of a run that hold the tokenizer. Equal input gives equal bytes."""
-    start = start_of(trainer, rules)
     ids = token_ids(model)
     padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
     added = [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
@@ -38,10 +35,10 @@ def tokenizer_files(model: Model, trainer: VocabularyConfig, rules: TextRules) -
     }
     files = {
         TOKENIZER: to_json(tokenizer),
-        TRANSFORMERS_CONFIG: to_json(_transformers_config(trainer, rules, start), indent=2),
+        TRANSFORMERS_CONFIG: to_json(_transformers_config(rules, start), indent=2),
     }
     if model.merges is not None:
-        files["merges.parquet"] = _merges_parquet(model.merges)
+        files[MERGES] = _merges_parquet(model.merges)
     return files
 
 
@@ -72,9 +69,7 @@ def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dic
     ]
 
 
-def _transformers_config(
-    trainer: VocabularyConfig, rules: TextRules, start: Start
-) -> dict[str, Any]:
+def _transformers_config(rules: TextRules, start: Start) -> dict[str, Any]:
     """A role is the config's, or else the extended tokenizer's, or else the customary one."""
     specials = {token.content for token in rules.special_tokens}
     unknown = start.settings["unk_token"]
@@ -84,10 +79,9 @@ def _transformers_config(
         role: next((name for name in names if name in specials), None)
         for role, names in CUSTOMARY_ROLES.items()
     }
-    given = {role: getattr(trainer, role) for role in CUSTOMARY_ROLES}
     entries = {
         key: value
-        for origin in (customary, start.transformers, given)
+        for origin in (customary, start.transformers, start.roles)
         for key, value in origin.items()
         if value
     }
@@ -100,14 +94,9 @@ def _transformers_config(
 
 
 def _merges_parquet(merges: Merges) -> bytes:
-    columns = {
-        "rank": int64_column(np.arange(len(merges.left))),
-        "left": string_column(merges.left),
-        "right": string_column(merges.right),
-        "count": optional_column(merges.frequency, int),
-        "language": optional_column(merges.language, str),
-    }
+    schema = {"left": pl.String, "right": pl.String, "count": pl.Int64, "language": pl.String}
+    rows = pl.LazyFrame(merges, schema, orient="col").with_row_index("rank")
     file = io.BytesIO()
-    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    table = as_table(rows.cast({"rank": pl.Int64}))
     parquet.write_table(table, file, use_dictionary=["language"], write_statistics=False)
     return file.getvalue()

@@ -5,22 +5,18 @@ import os
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import polars as pl
 from tokenizers import Tokenizer
 
 from evenlex import storage
-from evenlex.counts.store import check_format
-from evenlex.digests import checksum
+from evenlex.digests import check_format, checksum
 from evenlex.errors import UserError
 from evenlex.outputs.replacing import OLD
-from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
-
-if TYPE_CHECKING:
-    import polars as pl
+from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
 
 MANIFEST = "manifest.json"
-MERGES = "merges.parquet"
 METRICS = "metrics.json"
 REPORT = "report.html"
 
@@ -54,16 +50,14 @@ class Run:
         return json.loads(self.files[METRICS]) if METRICS in self.files else None
 
     @cached_property
-    def merges(self) -> "pl.DataFrame | None":
+    def merges(self) -> pl.DataFrame | None:
         """None for a model that has no merges."""
-        import polars as pl
-
         return pl.read_parquet(self.files[MERGES]) if MERGES in self.files else None
 
     @cached_property
-    def counts(self) -> "pl.DataFrame":
+    def counts(self) -> pl.DataFrame:
         """`language`, `word` and `count`, before weights and thinning."""
-        from evenlex.counts.store import read_frame
+        from evenlex.counts.store import read_frame  # which loads kernels
 
         location = self.manifest["config"]["counts"] or storage.join(self.url, "counts")
         return read_frame([storage.join(location, t["name"]) for t in self.manifest["tables"]])

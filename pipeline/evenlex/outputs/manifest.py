@@ -8,16 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from evenlex import __version__, storage
-from evenlex.config import Config
 from evenlex.counts.corpus import Corpus
-from evenlex.counts.store import FORMAT
-from evenlex.digests import digest
+from evenlex.digests import FORMAT, digest
 from evenlex.errors import listing
+from evenlex.job import Job
 from evenlex.model import Model
-from evenlex.model.start import start_of
 from evenlex.outputs import Run
 from evenlex.progress import amount
-from evenlex.text import TextRules
 
 LIBRARIES = ("datasets", "fsspec", "numba", "numpy", "polars", "pyarrow", "ray", "tokenizers")
 FIGURES = ("rows", "skipped_rows", "bytes", "words", "distinct_words")
@@ -36,16 +33,14 @@ _NO_EFFECT: Any = {
 }
 
 
-def run_id(
-    config: Config, rules: TextRules, corpus: Corpus, texts: Iterable[Mapping[str, pa.Array]]
-) -> str:
+def run_id(job: Job, texts: Iterable[Mapping[str, pa.Array]]) -> str:
     """Equal for runs that give the same files. `texts` are the dev and test lines."""
+    config, start, rules, corpus = job.config, job.start, job.rules, job.corpus
     settings = config.model_dump(mode="json", exclude=_NO_EFFECT)
     tables = sorted((group.name, config.corpus[group.source].weight) for group in corpus.groups)
     lines = [{name: digest(column.to_pylist()) for name, column in text.items()} for text in texts]
-    start = start_of(config.trainer, rules)
     given = vars(start) | {"base": start.base and vars(start.base)}
-    is_fixed = bool(getattr(config.trainer, "fixed_vocab", None))
+    is_fixed = bool(job.algorithm.option("fixed_vocab"))
     components = [rules.normalizer, rules.pre_tokenizer, rules.post_processor, rules.decoder]
     added = [token.__getstate__() for token in rules.special_tokens]
     reported = config.evaluate and config.tokenizer.model_dump(mode="json", exclude={"like"})
@@ -82,12 +77,12 @@ def describe_counts(corpus: Corpus) -> dict[str, Any]:
 
 def describe_run(
     identity: str,
-    config: Config,
-    corpus: Corpus,
+    job: Job,
     thresholds: Mapping[str, int],
     model: Model,
     seconds: Mapping[str, float],
 ) -> dict[str, Any]:
+    config, corpus = job.config, job.corpus
     resolved = config.model_dump(mode="json") | {"counts": config.counts and corpus.location}
     used = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
     return {

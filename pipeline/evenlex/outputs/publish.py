@@ -15,15 +15,7 @@ from evenlex import __version__, storage
 from evenlex.digests import checksum
 from evenlex.errors import UserError
 from evenlex.model.companions import other_tokenizer_files
-from evenlex.outputs import (
-    MANIFEST,
-    MERGES,
-    METRICS,
-    REPORT,
-    Run,
-    open_run,
-    read_manifest,
-)
+from evenlex.outputs import MANIFEST, METRICS, REPORT, Run, open_run, read_manifest
 from evenlex.outputs.replacing import (
     OLD,
     check_model_config,
@@ -35,7 +27,7 @@ from evenlex.outputs.replacing import (
     sole_tokenizer,
     taken,
 )
-from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
+from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
 
 CLAIM = ".writing"  # the run's id, and then the optional files that runs may have left
 OPTIONAL_FILES = (MERGES, METRICS, REPORT)

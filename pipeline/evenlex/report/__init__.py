@@ -1,42 +1,35 @@
-"""`metrics.json` and `report.html`. A run that makes no report imports nothing that draws one."""
+"""`metrics.json` and `report.html`."""
 
 import json
 from collections.abc import Mapping
 
 import pyarrow as pa
 
-from evenlex.algorithms.bpe.options import Tables
-from evenlex.config import Config
+from evenlex.algorithms.base import TrainingInput
 from evenlex.encoding import Encoder
 from evenlex.evaluate import summarize, tally_texts
 from evenlex.evaluate.metrics import PER_LINE, Evaluation
+from evenlex.job import Job, Lines
 from evenlex.model import Model
 from evenlex.outputs import METRICS, REPORT
-from evenlex.text import TextRules
+from evenlex.report.page import Page, with_baseline
+from evenlex.report.training import Trained, assess
 
 
 def assessment_files(
-    config: Config,
-    rules: TextRules,
-    model: Model,
-    tokenizer_json: bytes,
-    corpus: Tables,
-    dev: Mapping[str, pa.Array],
-    test: Mapping[str, pa.Array],
-    workers: int,
+    job: Job, given: TrainingInput, model: Model, tokenizer_json: bytes, dev: Lines, test: Lines
 ) -> dict[str, bytes]:
     """For a run with dev or test text. By name: the metrics and, given test text, the report."""
-    encoder = Encoder.from_saved(json.loads(tokenizer_json), rules, workers)
+    workers = given.workers
+    encoder = Encoder.from_saved(json.loads(tokenizer_json), job.rules, workers)
     on_dev = None
     if dev:
         on_dev = summarize(encoder, tally_texts(encoder, dev, workers), PER_LINE, False)
         if not test:
             return {METRICS: _json(on_dev)}
 
-    from evenlex.report.training import Trained, assess
-
-    trained = Trained(config.trainer, model, tokenizer_json, encoder)
-    metrics, page = assess(config, rules, trained, corpus, test, _is_held_out(test, dev), workers)
+    trained = Trained(job.start, model, tokenizer_json, encoder)
+    metrics, page = assess(job, given, trained, test, _is_held_out(test, dev))
     if on_dev:
         metrics["dev"] = on_dev
     return {METRICS: _json(metrics), REPORT: page.html()}
@@ -44,8 +37,6 @@ def assessment_files(
 
 def cost_chart(metrics: Evaluation, name: str = "evenlex") -> str:
     """The report's chart of cost per language as an SVG file, from a run's `metrics.json`."""
-    from evenlex.report.page import Page, with_baseline
-
     return Page(name, with_baseline(name, metrics)).cost_svg()
 
 

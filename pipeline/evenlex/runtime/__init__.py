@@ -1,38 +1,32 @@
-"""Running a task in another process than the driver's, on Ray or on this machine.
+"""Runs a job's tasks on threads, processes or Ray. It knows nothing of what they do."""
 
-An outcome travels as pickled bytes, so that the driver's copy owns its memory. Ray would hand over
-arrays as views of its object store, which other jobs overwrite once the connection has closed.
-"""
+from typing import Self
 
-import pickle
-from typing import Any
-
-from evenlex import progress, storage
-from evenlex.counts.store import DamagedPiece
-from evenlex.errors import UserError
-from evenlex.runtime.machine import configure_libraries
+from evenlex.process import is_own_process
+from evenlex.runtime.local import LocalEngine
+from evenlex.runtime.machine import cores
+from evenlex.runtime.ray_engine import RayEngine, in_ray_environment
+from evenlex.runtime.tasks import Engine
 
 
-def outcome_of(task: Any, advance: progress.Advance) -> bytes:
-    """On the worker. An expected error is returned, so that no traceback is wrapped around it."""
-    configure_libraries(threads=1)
-    storage.be_patient()  # the driver has reached the stores, so silence means an outage
-    try:
-        return pickle.dumps((task.run(advance), None), pickle.HIGHEST_PROTOCOL)
-    except (UserError, DamagedPiece) as error:
-        return failure(error)
-    except MemoryError:
-        return failure(MemoryError())
+class Runtime:
+    """The engines of one job. Use it in a `with` block, whose end disconnects from Ray.
 
+    `kind` is `local`, `ray` or `auto`. `folder` is one that every task must be able to reach.
+    """
 
-def failure(error: Exception) -> bytes:
-    """The outcome of a task that raised this error."""
-    return pickle.dumps((None, error))
+    def __init__(self, kind: str, workers: int | None, memory: int | None, folder: str) -> None:
+        self.cores = min(workers or cores(), cores())  # that the driver may use
+        self.local = LocalEngine(workers or self.cores, memory)
+        self.is_on_ray = kind == "ray" or (kind == "auto" and in_ray_environment())
+        self.engine: Engine = RayEngine(workers, folder) if self.is_on_ray else self.local
 
+    def __enter__(self) -> Self:
+        return self
 
-def result_of(outcome: bytes) -> Any:
-    """On the driver: what the task returned, which may be anything. Raises what it raised."""
-    result, error = pickle.loads(outcome)
-    if error is not None:
-        raise error
-    return result
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        # After Ctrl-C the command line exits at once, and stopping Ray is slow.
+        if isinstance(self.engine, RayEngine) and not (
+            error is KeyboardInterrupt and is_own_process()
+        ):
+            self.engine.close()

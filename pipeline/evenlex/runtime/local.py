@@ -1,73 +1,46 @@
-"""Engines run tasks and decide nothing about their results. This one uses this machine."""
+"""The engine that runs tasks on this machine, and maps of a function over threads."""
 
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from typing import IO, Any, NamedTuple, Protocol, TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+import cloudpickle
 
 from evenlex import progress, storage
 from evenlex.errors import UserError
-from evenlex.process import own_process
-from evenlex.runtime import outcome_of, result_of
-from evenlex.runtime.machine import INTERPRETER_BYTES, configure_libraries, cores, free_memory
+from evenlex.runtime.machine import INTERPRETER_BYTES, cores, free_memory
+from evenlex.runtime.tasks import Effort, T, Task, largest_first, result_of, run_pickled
 
 LEAST_TASK_MEMORY = 128 * 10**6
 MOST_TASK_MEMORY = 2 * 10**9
 BUSIEST_GIL = 0.5  # the share of the time that threads may need it before they mostly wait for it
 SECONDS_WORTH_PROCESSES = 1.0  # twice what one takes to start
 
-
-SECONDS_BETWEEN_REPORTS = 0.2
-
-
-class Effort(NamedTuple):
-    """Estimates for one core. They decide where a task runs, never what it gives."""
-
-    seconds: float
-    in_python: float  # of those, the seconds that hold the GIL
-
-    @classmethod
-    def total(cls, efforts: Iterable["Effort"]) -> "Effort":
-        return cls(*map(sum, zip(*efforts, strict=True)))
-
-
-class Task(Protocol):
-    """Picklable work that may be done twice. With an `effort`, it may go to another process."""
-
-    @property
-    def nbytes(self) -> int: ...
-
-    def run(self, advance: progress.Advance) -> Any: ...
-
-
-T = TypeVar("T", bound=Task)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Engine(Protocol):
-    @property
-    def workers(self) -> int:
-        """How many tasks at once to plan for."""
-
-    @property
-    def task_memory(self) -> int:
-        """The bytes that one task should stay within."""
-
-    def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
-        """Yield each task with its result as it ends. `memory` is for tasks that need more."""
-
-    def close(self) -> None: ...
-
-
-def largest_first(tasks: Iterable[T]) -> list[T]:
-    return sorted(tasks, key=lambda task: -task.nbytes)
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int
+) -> Iterator[Result]:
+    """Results in order. The next item is taken once at most `ahead` results are outstanding."""
+    pending = deque[Future[Result]]()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def in_threads(
@@ -83,123 +56,89 @@ def in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def threads_enough(tasks: Sequence[Task], workers: int) -> int:
+def threads_enough(effort: Effort | None, workers: int) -> int:
     """How many of the workers can be threads of this process. The rest need processes."""
-    efforts = [effort for task in tasks if (effort := getattr(task, "effort", None))]
-    if not efforts or len(efforts) < len(tasks):
+    if effort is None:
         return workers
-    seconds, in_python = Effort.total(efforts)
-    threads = max(1, min(workers, int(BUSIEST_GIL * seconds / in_python)))
-    return threads if seconds / threads > SECONDS_WORTH_PROCESSES else workers
+    threads = max(1, min(workers, int(BUSIEST_GIL * effort.seconds / effort.in_python)))
+    return threads if effort.seconds / threads > SECONDS_WORTH_PROCESSES else workers
 
 
 class LocalEngine:
-    """Kernels, Arrow and polars release the GIL, so threads do until Python's share adds up."""
+    """Runs tasks on threads, and on processes too where threads would wait for the GIL."""
 
     def __init__(self, workers: int, memory: int | None) -> None:
-        spare = min(memory or 2**63, free_memory()) - INTERPRETER_BYTES
-        self._spare = spare
+        self._spare = spare = min(memory or 2**63, free_memory()) - INTERPRETER_BYTES
         self.workers = max(1, min(workers, spare // LEAST_TASK_MEMORY))
         self.task_memory = max(LEAST_TASK_MEMORY // 2, min(spare // self.workers, MOST_TASK_MEMORY))
         self._may_spawn = not memory and self.task_memory >= 2 * INTERPRETER_BYTES
-        configure_libraries(workers)
 
     def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
         workers = max(1, min(self.workers, self._spare // max(memory, 1)))
-        threads = threads_enough(tasks, workers) if self._may_spawn else workers
-        processes = [WorkerProcess() for _ in range(min(workers, cores(), len(tasks)) - threads)]
-        idle: list[WorkerProcess | None] = [*[None] * (workers - len(processes)), *processes]
+        threads = threads_enough(Effort.total(tasks), workers) if self._may_spawn else workers
+        processes = max(0, min(workers, cores(), len(tasks)) - threads)
         stopped = threading.Event()
-        with progress.stage(stage, sum(task.nbytes for task in tasks)) as advance:
+        with ExitStack() as stack:
+            advance = stack.enter_context(progress.stage(stage, sum(t.nbytes for t in tasks)))
 
             def report(done: int) -> None:
                 if stopped.is_set():
                     raise CancelledError
                 advance(done)
 
+            def on_a_thread(task: Task) -> Any:
+                return task.run(report)
+
+            idle: list[Callable[[Task], Any]] = [on_a_thread] * (workers - processes)
+            if processes:
+                idle += [stack.enter_context(_processes(processes, report))] * processes
+            stack.callback(stopped.set)
+
             def run(task: T) -> Any:
-                process = idle.pop()
+                runner = idle.pop()
                 try:
-                    return process.run(task, report) if process else task.run(report)
+                    return runner(task)
                 finally:
-                    idle.append(process)
+                    idle.append(runner)
 
-            try:
-                yield from in_threads(run, largest_first(tasks), workers)
-            finally:
-                stopped.set()
-                for process in processes:
-                    process.close()
-
-    def close(self) -> None:
-        """Threads and processes end with their stage."""
+            yield from in_threads(run, largest_first(tasks), workers)
 
 
-def _send(pipe: IO[bytes] | None, message: object) -> None:
-    assert pipe
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
+@contextmanager
+def _processes(count: int, advance: progress.Advance) -> Iterator[Callable[[Task], Any]]:
+    """A function that runs a task in one of so many processes.
 
+    Unlike the standard library's pools, loky does not import the user's main script again.
+    """
+    import loky
 
-class WorkerProcess:
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,  # Ctrl-C is the driver's to handle
-        )
-        self._settings = storage.settings()
+    pool = loky.ProcessPoolExecutor(
+        count, initializer=_start_worker, initargs=(os.getpid(), storage.settings())
+    )
 
-    def run(self, task: Any, advance: progress.Advance) -> Any:
-        assert self._process.stdout
+    def run(task: Task) -> Any:
         try:
-            _send(self._process.stdin, (self._settings, task))
-            outcome = None
-            while outcome is None:
-                done, outcome = pickle.load(self._process.stdout)
-                advance(done)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            result = result_of(pool.submit(run_pickled, cloudpickle.dumps(task)).result())
+        except loky.BrokenProcessPool:
             raise UserError(
-                f"A worker process ended with status {self._process.wait()}, most likely for lack "
-                "of memory. Lower `workers`. The same command resumes the run."
+                "A worker process was killed, most likely for lack of memory. Lower `workers`. "
+                "The same command resumes the run."
             ) from None
-        return result_of(outcome)
+        advance(task.nbytes)
+        return result
 
-    def close(self) -> None:
-        """Nothing needs to finish: all writes are atomic."""
-        self._process.kill()
-        with suppress(BrokenPipeError), self._process:
-            pass
-
-
-def _answer(task: Any, answers: IO[bytes]) -> None:
-    """Send `(bytes done, None)` now and then, and last `(bytes done, outcome)`."""
-    unreported, due = 0, time.monotonic() + SECONDS_BETWEEN_REPORTS
-
-    def advance(done: int) -> None:
-        nonlocal unreported, due
-        unreported += done
-        if time.monotonic() > due:
-            _send(answers, (unreported, None))
-            unreported, due = 0, time.monotonic() + SECONDS_BETWEEN_REPORTS
-
-    outcome = outcome_of(task, advance)
-    _send(answers, (unreported, outcome))
+    try:
+        yield run
+    finally:
+        pool.shutdown(kill_workers=True)  # nothing needs to finish: all writes are atomic
 
 
-@own_process()
-def _serve() -> None:
-    answers = open(os.dup(sys.stdout.fileno()), "wb")  # noqa: SIM115
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), progress.using("silent"):
-        while True:
-            settings, task = pickle.load(sys.stdin.buffer)
-            storage.adopt_settings(settings)
-            _answer(task, answers)
-    os._exit(0)  # the driver is gone, so there is nobody to flush to
+def _start_worker(driver: int, settings: Any) -> None:
+    def exit_with_driver() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.2)
+        os._exit(1)
 
-
-if __name__ == "__main__":
-    _serve()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver handles Ctrl-C
+    threading.Thread(target=exit_with_driver, daemon=True).start()
+    storage.adopt_settings(settings)

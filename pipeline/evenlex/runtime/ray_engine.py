@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import cloudpickle
+
 import evenlex
 from evenlex import progress, storage
 from evenlex.errors import UserError
-from evenlex.process import claim_process
-from evenlex.runtime import failure, outcome_of, result_of
-from evenlex.runtime.local import LEAST_TASK_MEMORY, MOST_TASK_MEMORY, T, Task, largest_first
+from evenlex.runtime.local import LEAST_TASK_MEMORY, MOST_TASK_MEMORY
 from evenlex.runtime.machine import INTERPRETER_BYTES, cores, memory_limits
 from evenlex.runtime.ray_connection import connection, import_failure, setup_failure
+from evenlex.runtime.tasks import T, failure, largest_first, result_of, run_pickled
 
 ATTEMPTS = 4
 CONNECT_SECONDS = 5
@@ -60,15 +61,14 @@ def _cluster_address() -> str | None:
     return None
 
 
-def _execute(task: Task, shared_folder: str | None) -> bytes:
+def _execute(task: bytes, shared_folder: str | None) -> bytes:
     if shared_folder and not os.path.isdir(shared_folder):
         error = UserError(
             f"The node {socket.gethostname()} cannot see {shared_folder}. On a cluster, set "
             "`output` or `counts` to a URL such as s3://..., or to a disk that all nodes share."
         )
         return failure(error)
-    claim_process()
-    return outcome_of(task, lambda _: None)
+    return run_pickled(task)
 
 
 class _NodeLimit:
@@ -214,7 +214,8 @@ class RayEngine:
                 while waiting and len(running) < (self._limit or 2 * sum(nodes) + QUEUED_TASKS):
                     task, attempt = entry = waiting.popleft()
                     taken = min(cpus * 2 ** (attempt - 1), min(nodes, default=1))
-                    running[execute(taken).remote(task, self._shared_folder)] = entry
+                    pickled = cloudpickle.dumps(task)
+                    running[execute(taken).remote(pickled, self._shared_folder)] = entry
                 ray.wait(list(running), timeout=0.5)
                 for reference in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
                     task, attempt = running.pop(reference)

@@ -22,6 +22,7 @@ from evenlex.config.source import LANGUAGE, Source
 from evenlex.errors import UserError, did_you_mean, listing
 from evenlex.sources.formats import implied_format
 from evenlex.sources.formats.fields import steps_to
+from evenlex.sources.formats.memory import DatasetRows
 from evenlex.sources.languages import Languages
 from evenlex.sources.patterns import (
     Match,
@@ -102,8 +103,6 @@ def _choose_split(splits: Collection[str], source: Source, where: str) -> str:
 def _in_memory(source: Source) -> Match:
     from datasets import Dataset, DatasetDict
 
-    from evenlex.report.vocabulary import Share
-
     dataset = source.dataset
     if isinstance(dataset, DatasetDict):
         dataset = dataset[_choose_split(list(dataset), source, "The DatasetDict")]
@@ -120,7 +119,7 @@ def _in_memory(source: Source) -> Match:
     is_complete = needed <= {*columns, None}  # if not, the refusal should list all there are
     rows = dataset.with_format("arrow", columns=columns if is_complete else None)
     file = storage.File("Dataset", len(dataset), dataset._fingerprint)
-    return Match(file, None, Share(rows, 0, len(dataset)))
+    return Match(file, None, DatasetRows(rows, 0, len(dataset)))
 
 
 def _saved_files(root: str, source: Source) -> list[Match]:

@@ -9,7 +9,7 @@ from evenlex.config.source import Source
 from evenlex.digests import digest
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
-from evenlex.sources.quotas import Quotas, caps_by_source
+from evenlex.sources.quotas import NO_QUOTAS, Quotas, caps_by_source
 from evenlex.sources.sampling import (
     WINDOWS,
     Sample,
@@ -22,8 +22,6 @@ from evenlex.sources.sampling import (
 from evenlex.sources.sections import sections
 from evenlex.sources.shard import SHARD_BYTES, Key, Shard
 
-__all__ = ["SHARD_BYTES", "Plan", "Shard", "plan_shards"]
-
 FILES_OPENED = 64  # of a source: enough to meet a misnamed column now, and not after an hour
 MOST_PARTS_OF_A_ROW_GROUP = 4
 ENOUGH_SECTIONS = 1 << 14
@@ -31,7 +29,6 @@ LARGEST_SECTION = 1 << 30
 LEAST_PILOT, LARGEST_PILOT = 8 << 20, 256 << 20
 SAMPLING = 2  # in the names of samples, so that those drawn in another way are not reused
 
-NO_QUOTAS = Quotas()
 
 Measure = Callable[[list[list[Shard]]], list[Totals]]
 

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evenlex.config import Config
 from evenlex.config.source import Source
 from evenlex.sources.shard import Caps, Key
 
@@ -17,12 +16,8 @@ class Quotas(NamedTuple):
     groups: Mapping[str, Any] = {}
     """The settings from which `of` answers. Empty if it never gives a quota."""
 
-    @classmethod
-    def given(cls, config: Config) -> "Quotas":
-        groups = getattr(config.trainer, "groups", {})
-        if not any(group.max_bytes for group in groups.values()):
-            return cls()
-        return cls(config.quota_of, {name: group.model_dump() for name, group in groups.items()})
+
+NO_QUOTAS = Quotas()
 
 
 def caps_by_source(sources: Sequence[Source], sizes: Sizes, quotas: Quotas) -> list[Caps]:

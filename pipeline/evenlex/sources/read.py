@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Int64s, int64_column, int64s, string_buffers
+from evenlex.kernels.arrays import Int64s, arrow_column, int64s, string_buffers
 from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import REQUEST_BYTES
@@ -159,7 +159,7 @@ def _kept(stream: Iterator[tuple[str, Rows]], shard: Shard) -> Iterator[tuple[st
 
 
 def _take(rows: Rows, indices: Int64s) -> Rows:
-    taken = int64_column(indices)
+    taken = arrow_column(indices)
     return Rows(rows.text.take(taken), {name: c.take(taken) for name, c in rows.labels.items()})
 
 

@@ -20,6 +20,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from evenlex import storage
+from evenlex.algorithms import algorithm_for
 from evenlex.config import Config
 from evenlex.config.load import load_config
 from evenlex.digests import checksum, digest
@@ -55,7 +56,7 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
 
 def pack(config: Config, shared_disk: bool) -> bytes:
     settings = config.model_dump(mode="json")
-    sources = [*config.corpus, getattr(config.trainer, "dev", None), config.evaluate]
+    sources = [*config.corpus, algorithm_for(config.trainer).dev, config.evaluate]
     if any(source and not isinstance(source.dataset, str | None) for source in sources):
         raise UserError("A Dataset object cannot be shipped. Save it as parquet in object storage.")
     for key in ("output", "counts"):

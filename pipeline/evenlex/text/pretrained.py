@@ -12,6 +12,7 @@ from evenlex import storage
 from evenlex.errors import UserError
 
 TOKENIZER = "tokenizer.json"
+MERGES = "merges.parquet"
 TRANSFORMERS_CONFIG = "tokenizer_config.json"
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*(@[\w.-]+)?")

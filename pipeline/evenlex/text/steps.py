@@ -9,10 +9,10 @@ from evenlex.kernels.arrays import Bools
 from evenlex.kernels.text import PADDING, automata, edits
 from evenlex.text.automaton import Split, compile_splits
 from evenlex.text.components import load
-from evenlex.text.counter import WordTable
 from evenlex.text.pattern import Node
 from evenlex.text.pieces import Pieces, Spans
 from evenlex.text.presets import Component
+from evenlex.text.table import WordTable
 from evenlex.text.unicode import normalizer_classes
 
 # Changes each piece on its own. The second argument tells which pieces start a document.

@@ -8,13 +8,16 @@ from tokenizers import AddedToken, Tokenizer
 from evenlex.config.trainer import BpeConfig, UnigramConfig, WordLevelConfig, WordPieceConfig
 from evenlex.trainers.base import Trainer
 from evenlex.trainers.inputs import (
+    UNNAMED,
     Files,
     Texts,
     WordCounts,
     count_files,
     count_texts,
-    ready_counts,
+    count_words,
+    words_of,
 )
+from evenlex.trainers.parity import ParityBpeTrainer as ParityBpeTrainer
 
 
 @dataclass(kw_only=True)
@@ -26,19 +29,19 @@ class _OneCorpusTrainer(Trainer):
     def train(self, tokenizer: Tokenizer, files: Files) -> None:
         """Train `tokenizer` in place on the lines of text files: paths, patterns or URLs."""
         with self._rules(tokenizer) as rules:
-            self._fit(tokenizer, rules, {"und": count_files(rules, files).words}, {})
+            self._fit(tokenizer, rules, {UNNAMED: words_of(count_files(rules, files))}, {})
 
     def train_from_iterator(
         self, tokenizer: Tokenizer, iterator: Texts, length: int | None = None
     ) -> None:
         """Train `tokenizer` in place on strings or batches of them. `length` is not needed."""
         with self._rules(tokenizer) as rules:
-            self._fit(tokenizer, rules, {"und": count_texts(rules, iterator).words}, {})
+            self._fit(tokenizer, rules, {UNNAMED: words_of(count_texts(rules, iterator))}, {})
 
     def train_from_counts(self, tokenizer: Tokenizer, counts: WordCounts) -> None:
         """Train `tokenizer` in place on readable words that are already normalized and split."""
         with self._rules(tokenizer) as rules:
-            self._fit(tokenizer, rules, {"und": ready_counts(counts)}, {})
+            self._fit(tokenizer, rules, {UNNAMED: words_of(count_words(rules, counts))}, {})
 
 
 @dataclass(kw_only=True)

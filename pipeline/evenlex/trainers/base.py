@@ -11,10 +11,10 @@ from pydantic_core import to_json
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex import progress
-from evenlex.algorithms.base import progress_style, train_from
-from evenlex.algorithms.bpe.options import Tables
-from evenlex.config.trainer import VocabularyConfig
-from evenlex.counts.tables import add_tables
+from evenlex.algorithms import algorithm_for
+from evenlex.algorithms.base import TrainingInput
+from evenlex.config.trainer import TrainerConfig
+from evenlex.counts.tables import Tables, add_tables
 from evenlex.errors import UserError, did_you_mean
 from evenlex.model import Model, saved_model
 from evenlex.model.files import model_section, token_ids
@@ -33,7 +33,7 @@ class Trainer:
     """The base of the trainer classes. Their arguments are attributes too, and can be changed."""
 
     MODEL: ClassVar[str]  # the type of model that it trains
-    CONFIG: ClassVar[tuple[type[VocabularyConfig], str]]  # the section that checks its arguments
+    CONFIG: ClassVar[tuple[type[TrainerConfig], str]]  # the section that checks its arguments
 
     progress_format: str = "indicatif"
     _word_count: int = field(default=0, init=False, repr=False, compare=False)
@@ -54,7 +54,7 @@ class Trainer:
         """The number of distinct words in the last training's corpus."""
         return self._word_count
 
-    def _config(self, **changes: Any) -> VocabularyConfig:
+    def _config(self, **changes: Any) -> TrainerConfig:
         section, kind = self.CONFIG
         arguments = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
         if arguments.get("initial_alphabet", ()) is None:
@@ -78,7 +78,7 @@ class Trainer:
                 f"{type(self).__name__} can only train a {self.MODEL} model, and this tokenizer's "
                 f"is {kind}. Make it with Tokenizer(models.{self.MODEL}())."
             )
-        with progress.using(progress_style(self._config())), library_call():
+        with progress.using(algorithm_for(self._config()).progress_style), library_call():
             yield TextRules.from_tokenizer(tokenizer, getattr(self, "special_tokens", ()))
 
     def _fit(
@@ -86,9 +86,9 @@ class Trainer:
     ) -> None:
         config = self._config(**changes)
         start = self._start(tokenizer, rules)
-        model = train_from(start, config, rules, corpus, dev, cores())
+        model = algorithm_for(config).train(TrainingInput(start, rules, corpus, dev, cores()))
         _install(tokenizer, model, start.settings, rules)
-        self._word_count = len(add_tables(list(corpus.values())))
+        self._word_count = len(add_tables(corpus.values()))
         if rules.python_components:
             explain_saving(tokenizer)
         for message in model.warnings:

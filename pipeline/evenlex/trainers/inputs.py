@@ -1,22 +1,24 @@
-"""What a trainer class is fed, as word tables: files, Python iterators or ready counts."""
+"""Counting what a trainer class is given: files, Python iterators or ready counts."""
 
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from evenlex import progress
 from evenlex.config.source import Source
-from evenlex.counts.tables import count_streams, word_table
+from evenlex.counts.counter import Counts, Tally, count_streams, streams_of
+from evenlex.counts.tables import add_tables, rows_of, sum_rows, word_table
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_column
 from evenlex.runtime.machine import cores
 from evenlex.sources.parallel import read_parallel
-from evenlex.sources.plan import SHARD_BYTES, Shard, plan_shards
-from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.plan import plan_shards
+from evenlex.sources.read import Batch
 from evenlex.text import TextRules
 
 Path = str | os.PathLike[str]
@@ -25,38 +27,33 @@ Texts = Iterable[str | Iterable[str]]
 WordCounts = Mapping[str, int] | Iterable[tuple[str, int]]
 
 BATCH_CHARACTERS = 1 << 20
+UNNAMED = "und"
 
 
-class Counted(NamedTuple):
-    words: pa.Table
-    documents: int
-
-
-def count_files(rules: TextRules, files: Files) -> Counted:
+def count_files(rules: TextRules, files: Files) -> Counts:
     shards = plan_shards(_sources(files))
-    return _count(rules, _streams(shards), sum(shard.nbytes for shard in shards), cores())
+    return _count(rules, streams_of(shards), sum(shard.nbytes for shard in shards), cores())
 
 
-def count_dev_files(rules: TextRules, files: Files) -> Counted:
+def count_dev_files(rules: TextRules, files: Files) -> Counts:
     """Unlike those of a corpus, the lines of a dev set carry no line end."""
     texts = [lines for source in _sources(files) for lines in read_parallel(source).values()]
-    return _count(rules, [texts], None, 1)
+    return _count(rules, [[Batch(UNNAMED, lines, 0) for lines in texts]], None, 1)
 
 
-def count_texts(rules: TextRules, texts: Texts) -> Counted:
+def count_texts(rules: TextRules, texts: Texts) -> Counts:
     if isinstance(texts, str | bytes | os.PathLike):
         raise UserError(
             "Expected an iterator of texts, and got one string or path. Put a text in a list, or "
             "pass files to train(tokenizer, files)."
         )
-    # The iterator keeps a core busy itself.
-    streams = ([_documents(batch)] for batch in _batches(texts))
-    return _count(rules, streams, None, max(1, cores() - 1))
+    streams = ([Batch(UNNAMED, _documents(batch), 0)] for batch in _batches(texts))
+    return _count(rules, streams, None, max(1, cores() - 1))  # the iterator takes a core itself
 
 
-def ready_counts(counts: WordCounts) -> pa.Table:
+def count_words(_: TextRules, counts: WordCounts) -> Counts:
     """A word may recur among pairs; one that is empty or has the count 0 is left out."""
-    totals: dict[str, int] = {}
+    words, numbers = [], []
     for word, count in counts.items() if isinstance(counts, Mapping) else counts:
         if not (isinstance(word, str) and hasattr(count, "__index__") and count >= 0):
             raise UserError(
@@ -64,10 +61,20 @@ def ready_counts(counts: WordCounts) -> pa.Table:
                 f"{count!r:.40}. Mend that entry of the counts."
             )
         if word and count:
-            totals[word] = totals.get(word, 0) + operator.index(count)
-    if sum(len(word.encode(errors="replace")) * n for word, n in totals.items()) >> 62:
+            words.append(word)
+            numbers.append(operator.index(count))
+    sizes = (len(word.encode(errors="replace")) for word in words)
+    if sum(map(operator.mul, sizes, numbers)) >> 62:
         raise UserError("The counts stand for 2^62 bytes of text or more. Scale them down.")
-    return word_table(_documents(list(totals)), np.array(list(totals.values()), np.int64))
+    table = word_table(_documents(words), np.array(numbers, np.int64))
+    return Counts({UNNAMED: sum_rows(rows_of([table]))}, Tally())
+
+
+def words_of(counts: Counts) -> pa.Table:
+    """The one table of what a trainer class has counted, which may be empty."""
+    return add_tables(
+        [word_table(string_column([]), np.zeros(0, np.int64)), *counts.tables.values()]
+    )
 
 
 def _sources(files: Files) -> list[Source]:
@@ -75,26 +82,11 @@ def _sources(files: Files) -> list[Source]:
     return [Source(path=os.fspath(path), format="text") for path in paths]
 
 
-def _streams(shards: Sequence[Shard]) -> Iterator[Iterable[pa.Array]]:
-    """A thread reads a shard itself, unless that is a large file which could not be cut."""
-    for shard in shards:
-        batches = (batch.documents for batch in read_shard(shard))
-        yield from [batches] if shard.nbytes <= SHARD_BYTES else ([batch] for batch in batches)
-
-
 def _count(
-    rules: TextRules, streams: Iterable[Iterable[pa.Array]], nbytes: int | None, workers: int
-) -> Counted:
-    sizes = []
-
-    def reported(stream: Iterable[pa.Array]) -> Iterator[pa.Array]:
-        for batch in stream:
-            yield batch
-            sizes.append(len(batch))
-            advance(text_bytes(batch))
-
+    rules: TextRules, streams: Iterable[Iterable[Batch]], nbytes: int | None, workers: int
+) -> Counts:
     with progress.stage("Counting", nbytes) as advance:
-        return Counted(count_streams(rules, map(reported, streams), workers), sum(sizes))
+        return count_streams(rules, streams, workers, advance)
 
 
 def _batches(texts: Texts) -> Iterator[list[Any]]:
@@ -125,10 +117,10 @@ def _batches(texts: Texts) -> Iterator[list[Any]]:
 
 
 def _documents(texts: list[Any]) -> pa.Array:
-    try:
-        return string_column(texts)
-    except TypeError:
-        raise _not_text(next(text for text in texts if not isinstance(text, str))) from None
+    with suppress(TypeError):
+        if not (documents := string_column(texts)).null_count:
+            return documents
+    raise _not_text(next(text for text in texts if not isinstance(text, str)))
 
 
 def _not_text(item: object) -> UserError:

@@ -9,23 +9,24 @@ from pydantic import model_validator
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex.config.parity import DEFAULT_HARM, ParityBpeConfig
+from evenlex.counts.counter import Counts
 from evenlex.errors import UserError, listing
 from evenlex.text import TextRules
 from evenlex.trainers.base import Trainer
 from evenlex.trainers.inputs import (
-    Counted,
     Files,
     Texts,
     WordCounts,
     count_dev_files,
     count_files,
     count_texts,
-    ready_counts,
+    count_words,
+    words_of,
 )
 
 T = TypeVar("T")
 ByLanguage = Sequence[T] | Mapping[str, T]
-Count = Callable[[TextRules, T], Counted]
+Count = Callable[[TextRules, T], Counts]
 
 
 class _Arguments(ParityBpeConfig):
@@ -95,7 +96,7 @@ class ParityBpeTrainer(Trainer):
         ratio: ByLanguage[float] | None = None,
     ) -> None:
         """Train `tokenizer` in place on readable words that are already normalized and split."""
-        self._train(tokenizer, (_as_counted, _as_counted), counts, dev_counts, ratio)
+        self._train(tokenizer, (count_words, count_words), counts, dev_counts, ratio)
 
     def _config(self, **changes: Any) -> ParityBpeConfig:
         own = {} if self.ratio is None else _named(self.ratio)
@@ -129,13 +130,9 @@ class ParityBpeTrainer(Trainer):
         with self._rules(tokenizer) as rules:
             dev_sets = {name: count_dev(rules, text) for name, text in dev_texts.items()}
             _check_parallel(dev_sets)
-            tables = {name: count(rules, text).words for name, text in texts.items()}
-            dev_tables = {name: counted.words for name, counted in dev_sets.items()}
+            tables = {name: words_of(count(rules, text)) for name, text in texts.items()}
+            dev_tables = {name: words_of(counted) for name, counted in dev_sets.items()}
             self._fit(tokenizer, rules, tables, dev_tables, ratio=ratios)
-
-
-def _as_counted(_: TextRules, counts: WordCounts) -> Counted:
-    return Counted(ready_counts(counts), documents=0)
 
 
 def _named(values: ByLanguage[T]) -> dict[str, T]:
@@ -161,9 +158,10 @@ def _matched(
     return named
 
 
-def _check_parallel(dev_sets: Mapping[str, Counted]) -> None:
-    if len({counted.documents for counted in dev_sets.values()}) > 1:
-        sizes = listing(f"{name} has {counted.documents:,}" for name, counted in dev_sets.items())
+def _check_parallel(dev_sets: Mapping[str, Counts]) -> None:
+    rows = {name: sum(f["rows"] for f in own.read.values()) for name, own in dev_sets.items()}
+    if len(set(rows.values())) > 1:
+        sizes = listing(f"{name} has {count:,}" for name, count in rows.items())
         warnings.warn(
             f"The dev sets differ in their number of texts (language {sizes}). A language with a "
             "shorter one gets too few merges. Give the same sentences in every language.",

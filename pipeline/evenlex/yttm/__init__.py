@@ -1,4 +1,4 @@
-"""The Python class of YouTokenToMe."""
+"""YouTokenToMe's Python class, over any `tokenizer.json`. `commands` has its commands."""
 
 import os
 from array import array
@@ -15,11 +15,10 @@ from evenlex.encoding.rows import Rows, map_blocks
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import offsets_of, string_column, strings
 from evenlex.process import library_call
-from evenlex.yttm.model import BadRow, BlockDecoder, BlockEncoder, LoadedModel, Options, threads
+from evenlex.yttm import training
+from evenlex.yttm.model import BadRow, LoadedModel, Options, threads
 
 Location = str | os.PathLike[str]
-
-SHORT_INPUT = 3000  # characters; about what `tokenizers` encodes while the kernels are set up
 
 
 class OutputType(Enum):
@@ -48,10 +47,8 @@ class BPE:
         eos_id: int = 3,
     ) -> "BPE":
         """Train on the lines of `data`, and write a `tokenizer.json` under the name `model`."""
-        from evenlex.yttm.training import train
-
         ids = {"pad": pad_id, "unk": unk_id, "bos": bos_id, "eos": eos_id}
-        train(os.fspath(data), os.fspath(model), vocab_size, coverage, n_threads, ids)
+        training.train(os.fspath(data), os.fspath(model), vocab_size, coverage, n_threads, ids)
         return BPE(model, n_threads)
 
     def encode(
@@ -72,19 +69,10 @@ class BPE:
             return self._encode([sentences], options)[0]
         return self._encode(list(sentences), options)
 
-    def _encode(self, texts: list[str], options: Options) -> list[list[Any]]:
-        if len(texts) + sum(map(len, texts)) < SHORT_INPUT:
-            short = [self._model.encode(text, options) for text in texts]
-            if None not in short:
-                return cast(list[list[Any]], short)
-        return self._encode_in_bulk(texts, options)
-
     @library_call()
-    def _encode_in_bulk(self, texts: list[str], options: Options) -> list[list[Any]]:
-        encoder = self._encoder
-
+    def _encode(self, texts: list[str], options: Options) -> list[list[Any]]:
         def block(first: int, stop: int) -> list[list[Any]]:
-            (ids, offsets), unknown = encoder.encode(string_column(texts[first:stop]), options)
+            (ids, offsets), unknown = self._model.encode(string_column(texts[first:stop]), options)
             objects = self._subwords if options.subwords else self._ids
             if unknown:
                 objects = np.concatenate([objects, np.array(unknown, object)])
@@ -100,11 +88,11 @@ class BPE:
     ) -> list[str]:
         """The text of each list of ids. A single list gives a list of one text."""
         lists: Sequence[Any] = [ids] if len(ids) and np.ndim(ids[0]) == 0 else ids
-        ignored, decoder = [] if ignore_ids is None else list(ignore_ids), self._decoder
+        ignored = [] if ignore_ids is None else list(ignore_ids)
 
         def block(first: int, stop: int) -> list[str]:
             try:
-                text = decoder.decode(_id_rows(lists[first:stop]), ignored)
+                text = self._model.decode(_id_rows(lists[first:stop]), ignored)
             except BadRow as bad:
                 raise UserError(f"ids[{first + bad.row}]: {bad}") from None
             return cast(list[str], strings(*text).to_pylist())
@@ -126,14 +114,6 @@ class BPE:
         if not 0 <= id < self.vocab_size():
             raise UserError(self._model.out_of_range(id))
         return self._model.tokens[id]
-
-    @cached_property
-    def _encoder(self) -> BlockEncoder:
-        return BlockEncoder(self._model)
-
-    @cached_property
-    def _decoder(self) -> BlockDecoder:
-        return BlockDecoder(self._model)
 
     # Results share one Python object per token, which saves most of their time and memory.
     @cached_property

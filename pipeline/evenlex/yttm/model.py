@@ -1,10 +1,10 @@
-"""What the commands and the `BPE` class share: a tokenizer, its options, and short sentences."""
+"""What the commands and the `BPE` class share: a tokenizer and its options."""
 
 import re
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,6 @@ from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
 SPACE = "▁"
 
 _SEPARATORS = f"\t-\r {SPACE}"
-_WORD = re.compile(f"[^{_SEPARATORS}]+")
-_MOST_REMEMBERED = 1 << 17
 
 
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
@@ -50,25 +48,6 @@ def makes_these_words(tokenizer: Tokenizer) -> bool:
         and not tokenizer.get_added_tokens_decoder()
         and describe(tokenizer.pre_tokenizer) == describe(untrained().pre_tokenizer)
     )
-
-
-class WordMemory(dict[str, list[int]]):
-    """Ids by word. Splitting a sentence is most of what `tokenizers` spends on it."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-
-    def __missing__(self, word: str) -> list[int]:
-        if len(self) >= _MOST_REMEMBERED:
-            self.clear()
-        ids = self[word] = [token.id for token in self._tokenizer.model.tokenize(SPACE + word)]
-        return ids
-
-    def encode(self, sentence: str) -> list[int]:
-        ids: list[int] = []
-        for word in _WORD.findall(sentence):
-            ids += self[word]
-        return ids
 
 
 class BadRow(UserError):
@@ -127,10 +106,11 @@ def _load(name: str) -> Tokenizer:
 
 
 class LoadedModel:
+    """Encodes and decodes blocks of sentences. Threads may share it."""
+
     def __init__(self, name: str) -> None:
         self._name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
         self.tokenizer = made_plain(_load(self._name))
-        self._words = WordMemory(self.tokenizer) if makes_these_words(self.tokenizer) else None
 
     @cached_property
     def tokens(self) -> list[str]:
@@ -163,43 +143,13 @@ class LoadedModel:
             )
         return found
 
-    def encode(self, sentence: str, options: Options) -> list[Any] | None:
-        """Ids or subwords. None for dropout, unknown text and faults, which `blocks` handles."""
-        if options.dropout:
-            return None
-        try:
-            if self._words is not None:
-                ids = self._words.encode(sentence)
-            else:
-                ids = self.tokenizer.encode(sentence, add_special_tokens=False).ids
-        except Exception:  # `tokenizers` raises nothing narrower
-            return None
-        if options.subwords and self.unknown in ids:
-            return None
-        if options.bos is not None:
-            ids.insert(0, options.bos)
-        if options.eos is not None:
-            ids.append(options.eos)
-        if options.reverse:
-            ids.reverse()
-        return [self.tokens[index] for index in ids] if options.subwords else ids
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.tokenizer)
 
-    def decode(self, ids: list[int]) -> str | None:
-        """The text. None for an id that has no token, which `blocks` handles."""
-        if None in map(self.tokenizer.id_to_token, ids):
-            return None
-        return self.tokenizer.decode(ids, skip_special_tokens=False)
-
-    def out_of_range(self, wrong: int) -> str:
-        return (
-            f"{wrong} is not an id of this model, whose ids run from 0 to {len(self.tokens) - 1}. "
-            "Use the model that made the ids."
-        )
-
-
-class BlockEncoder:
-    def __init__(self, model: LoadedModel) -> None:
-        self._model, self._encoder = model, Encoder(model.tokenizer)
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.tokenizer)
 
     def encode(self, sentences: pa.Array, options: Options) -> tuple[Rows, list[str]]:
         """Rows of ids; and for subwords the unknown texts, whose ids follow the vocabulary's."""
@@ -214,28 +164,27 @@ class BlockEncoder:
 
     def _spell_unknown(self, texts: list[str], words: pa.Array, encoded: Rows) -> None:
         """Give each unknown token an id of its own, and add the text it stands for to `texts`."""
-        (ids, offsets), unknown = encoded, self._encoder.model.unknown
+        (ids, offsets), unknown = encoded, self.unknown
         for index in np.unique(rows.row_of(offsets, np.flatnonzero(ids == unknown))).tolist():
             word = words[index].as_py()
             if self._encoder.rules.byte_level:
                 word = printable(word)
             data, row = word.encode(), ids[offsets[index] : offsets[index + 1]]
-            tokens = self._model.tokenizer.model.tokenize(word)
-            spans = [token.offsets for token in tokens if token.id == unknown]
+            spans = [t.offsets for t in self.tokenizer.model.tokenize(word) if t.id == unknown]
             for at, (start, stop) in zip(np.flatnonzero(row == unknown), spans, strict=False):
                 row[at] = self._encoder.vocab_size + len(texts)
                 texts.append(data[start:stop].decode(errors="replace"))
 
-
-class BlockDecoder:
-    def __init__(self, model: LoadedModel) -> None:
-        self._model, self._decoder = model, Decoder(model.tokenizer)
-
     def decode(self, ids: Rows, ignored: Collection[int]) -> Rows:
         """Rows of UTF-8. Ignored ids need not be in the vocabulary."""
         values, offsets = rows.select(ids, ~np.isin(ids[0], list(ignored))) if ignored else ids
-        size = len(self._model.tokens)
-        if values.min(initial=0) < 0 or values.max(initial=0) >= size:
-            at = np.argmax((values < 0) | (values >= size))
-            raise BadRow(rows.row_of(offsets, at), self._model.out_of_range(values[at]))
+        if values.min(initial=0) < 0 or values.max(initial=0) >= len(self.tokens):
+            at = np.argmax((values < 0) | (values >= len(self.tokens)))
+            raise BadRow(rows.row_of(offsets, at), self.out_of_range(values[at]))
         return self._decoder.decode(values.astype(np.int32, copy=False), offsets)
+
+    def out_of_range(self, wrong: int) -> str:
+        return (
+            f"{wrong} is not an id of this model, whose ids run from 0 to {len(self.tokens) - 1}. "
+            "Use the model that made the ids."
+        )

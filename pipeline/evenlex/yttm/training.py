@@ -1,9 +1,10 @@
 """Train a model with YouTokenToMe's words, alphabet and ids, and our merge engine."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 from tokenizers import models
 
@@ -13,11 +14,12 @@ from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.algorithms.bpe.standard import train_bpe
 from evenlex.config.source import Source
 from evenlex.config.trainer import MAX_VOCAB_SIZE
-from evenlex.counts.tables import count_documents
+from evenlex.counts.counter import count_streams, streams_of
+from evenlex.counts.tables import add_tables, rows_of, sum_rows
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_buffers
 from evenlex.sources.plan import plan_shards
-from evenlex.sources.read import read_shard
+from evenlex.sources.read import Batch
 from evenlex.text import TextRules
 from evenlex.yttm.model import CONVERT, SPACE, SPECIALS, check_replaceable, threads, untrained
 
@@ -79,30 +81,29 @@ def _specials(ids: Mapping[str, int], vocab_size: int) -> dict[int, str]:
 
 def _count(data: str, model: str, rules: TextRules, workers: int) -> tuple[pa.Table, int]:
     """The words of the text, and the number of its characters, whitespace included."""
-    shards, characters = plan_shards([Source(path=data, format="text")]), 0
+    shards, characters = plan_shards([Source(path=data, format="text")]), []
     if storage.absolute(model) in {shard.file.url for shard in shards}:
         raise UserError(f"The model would replace the text in {model}. Give it another name.")
     check_replaceable(model)
 
-    def batches() -> Iterator[pa.Array]:
-        nonlocal characters
-        for shard in shards:
-            for batch in read_shard(shard):
-                yield batch.documents
-                text, offsets = string_buffers(batch.documents)
-                text = text[offsets[0] : offsets[-1]]
-                characters += int(np.count_nonzero(text.view(np.int8) >= -64))  # first bytes
-                advance(len(text))
+    def measured(stream: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in stream:
+            text, offsets = string_buffers(batch.documents)
+            first_bytes = text[offsets[0] : offsets[-1]].view(np.int8) >= -64
+            characters.append(int(np.count_nonzero(first_bytes)))
+            yield batch
 
     with progress.stage("Counting", sum(shard.nbytes for shard in shards)) as advance:
         try:
-            words = count_documents(rules, batches(), workers)
+            tables = count_streams(
+                rules, map(measured, streams_of(shards)), workers, advance
+            ).tables
         except UserError as error:  # its advice may be to change a config, and here is none
             problem, advice, _ = str(error).partition("Give the source")
             raise UserError(problem + (CONVERT if advice else "")) from None
-    if len(words) == 0:
+    if not any(map(len, tables.values())):
         raise UserError(f"{storage.redact(data)} holds no words. Give a file of text.")
-    return words, characters
+    return add_tables(tables.values()), sum(characters)
 
 
 def _alphabet(words: pa.Table, characters: int, coverage: float) -> list[str]:
@@ -117,8 +118,5 @@ def _parted(words: pa.Table, specials: list[str]) -> pa.Table:
     """Words cut inside each special token that they spell, so that no merge takes its id."""
     if not re.search("|".join(specials).encode(), string_buffers(words["word"])[0].data):
         return words
-    import polars as pl
-
     parts = pl.col("word").str.replace_many({token: f"< {token[1:]}" for token in specials})
-    rows = pl.DataFrame(words).with_columns(parts.str.split(" ")).explode("word")
-    return rows.group_by("word").sum().to_arrow(compat_level=pl.CompatLevel.oldest())
+    return sum_rows(rows_of([words]).with_columns(parts.str.split(" ")).explode("word"))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evenlex.algorithms.bpe.options import MergeOptions, Tables
+from evenlex.algorithms.bpe.options import MergeOptions
+from evenlex.counts.tables import Tables
 from evenlex.kernels.arrays import Int32s, int64s, string_buffers
 from evenlex.kernels.bpe.cells import GAP
 from evenlex.kernels.bpe.spelling import CONTINUES, ENDS, FORMS, VANISHES, count_forms

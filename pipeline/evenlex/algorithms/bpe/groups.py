@@ -6,8 +6,8 @@ from statistics import mean
 import numpy as np
 import pyarrow as pa
 
-from evenlex.algorithms.bpe.options import ParityOptions, Tables
-from evenlex.counts.tables import alike
+from evenlex.algorithms.bpe.options import ParityOptions
+from evenlex.counts.tables import Tables, alike
 from evenlex.errors import UserError, listing
 from evenlex.kernels.arrays import Floats, Int64s
 from evenlex.sources.languages import english

@@ -1,20 +1,8 @@
-"""What trainers take, once a config or a trainer class has been resolved."""
+"""The settings of the merge engine and of parity, as plain values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-# Per language, a table of distinct words: `word` (readable text) and `count` (Int64, positive).
-# Where a weight or thinning has changed the counts, `occurrences` has the real ones.
-# No trainer's result depends on the order of the rows.
-Tables = Mapping[str, "pa.Table"]
-
-
-class Expendable(dict[str, "pa.Table"]):
-    """Tables that nothing needs after training. A trainer may clear them, to have their memory."""
+from typing import Literal
 
 
 @dataclass(frozen=True)

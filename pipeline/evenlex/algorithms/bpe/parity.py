@@ -1,8 +1,6 @@
 """Parity-aware BPE. In the published variants, each merge goes to whoever is worst off."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,32 +8,11 @@ from evenlex import progress
 from evenlex.algorithms.bpe.balanced import train_balanced
 from evenlex.algorithms.bpe.engine import MergeEngine, Policy, take_turns
 from evenlex.algorithms.bpe.groups import LanguageGroups
-from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions, Tables
+from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
 from evenlex.algorithms.bpe.standard import MergeInput
-from evenlex.config.parity import ParityBpeConfig
+from evenlex.counts.tables import Tables
 from evenlex.kernels.bpe.turns import Turns
 from evenlex.model import Model
-
-T = TypeVar("T")
-
-
-def parity_options(config: ParityBpeConfig, languages: Collection[str]) -> ParityOptions:
-    """The config's settings, with wildcards resolved for these languages."""
-
-    def by_language(setting: Callable[[str], T | None]) -> dict[str, T]:
-        return {name: value for name in languages if (value := setting(name)) is not None}
-
-    return ParityOptions(
-        variant=config.variant,
-        ratio=by_language(config.ratio_of),
-        derive_ratios=config.derive_ratios,
-        groups=by_language(config.group_of),
-        protect=by_language(config.harm_allowed),
-        global_merges=config.global_merges,
-        window_size=config.window_size,
-        alpha=config.alpha,
-        total_symbols=config.total_symbols,
-    )
 
 
 def train_parity(

@@ -9,13 +9,14 @@ from evenlex import progress
 from evenlex.algorithms.bpe.alphabet import build_alphabet
 from evenlex.algorithms.bpe.engine import MergeEngine, Policy, Vocabulary, take_turns
 from evenlex.algorithms.bpe.layout import lay_out_words
-from evenlex.algorithms.bpe.options import Expendable, MergeOptions, Tables
-from evenlex.counts.tables import are_unweighted, sum_on_one_core, word_table
+from evenlex.algorithms.bpe.options import MergeOptions
+from evenlex.counts.tables import Expendable, Tables, add_tables, word_table
+from evenlex.encoding.models import apply_merges
 from evenlex.kernels.arrays import Int32s, Int64s, string_column
 from evenlex.kernels.bpe import ID_BITS
 from evenlex.model import Merges, Model
 from evenlex.model.start import check_size
-from evenlex.runtime.machine import release_memory
+from evenlex.process import release_memory
 
 MANY_LANGUAGES = 64  # so many share enough words that it pays to lay each out only once
 
@@ -54,8 +55,6 @@ class MergeInput:
             self.wanted = self._wanted()
 
     def _premerge(self, symbols: Int32s, bounds: Int64s) -> tuple[Int32s, Int64s]:
-        from evenlex.encoding.models import apply_merges
-
         return apply_merges(symbols[: bounds[-1]], bounds, self._inherited)
 
     def _vocabulary(self) -> Vocabulary:
@@ -101,8 +100,8 @@ class MergeInput:
 
 def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
     """Merge the most frequent pair of all the text, again and again, extending `base`."""
-    if len(corpus) >= MANY_LANGUAGES and not options.has_budget and are_unweighted(corpus.values()):
-        summed = Expendable(all=sum_on_one_core(corpus.values()))
+    if len(corpus) >= MANY_LANGUAGES and not options.has_budget:
+        summed = Expendable(all=add_tables(corpus.values()))
         _give_up(corpus)
         corpus = summed
     training = MergeInput(corpus, {}, options, base)
@@ -113,7 +112,7 @@ def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) 
     return training.model(engine, [None])
 
 
-def rehearse(byte_level: bool) -> None:
+def compile_kernels(byte_level: bool) -> None:
     """Make one merge, so that the engine's kernels are compiled by the time they are needed."""
     corpus = {"": word_table(string_column(["ab"]), np.ones(1, np.int64))}
     training = MergeInput(corpus, {}, MergeOptions(num_merges=1, byte_level=byte_level), None)

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from evenlex import progress
+from evenlex.algorithms.base import Algorithm, TrainingInput
 from evenlex.algorithms.bpe.alphabet import count_characters, kept_characters
-from evenlex.algorithms.bpe.options import Tables
 from evenlex.algorithms.unigram.estimate import UNKNOWN_PENALTY, Estimate
 from evenlex.algorithms.unigram.lattice import Lattice
 from evenlex.algorithms.unigram.seeds import find_seeds, spell_words
@@ -25,17 +26,27 @@ SCORE_STEP = 0.0001  # between the scores of characters that training gave none
 SCORE_DIGITS = 8  # few enough to be read back from JSON exactly
 
 
-def train_unigram(
-    corpus: Tables, start: Start, size: int, options: UnigramConfig, byte_level: bool, workers: int
-) -> Model:
-    """`start.tokens`, then all the characters and the most useful pieces, by descending score."""
-    table = add_tables(list(corpus.values()))
-    frequency = {c: sum(forms) for c, forms in count_characters([table], byte_level).items()}
-    alphabet = kept_characters(frequency, start.alphabet, None, options.coverage)
-    check_size(size, len({*start.tokens, *alphabet}))
-    present = {character: frequency[character] for character in alphabet if character in frequency}
-    learned = _learn(table, present, size, options, byte_level, workers) if present else {}
-    return _vocabulary(learned, start, alphabet, size)
+class Unigram(Algorithm[UnigramConfig]):
+    title = "Unigram"
+    default_size = 8_000
+    memory_use = (150 * 10**6, 600, 46, 30)
+    seconds_per_megabyte = 0.25
+    spells_unknown_words = True
+
+    def model_settings(self, unknown: str | None) -> dict[str, Any]:
+        return {"type": "Unigram", "unk_token": unknown, "byte_fallback": self.config.byte_fallback}
+
+    def fit(self, given: TrainingInput) -> Model:
+        """The first tokens, then all characters and the most useful pieces, by descending score."""
+        start, size, byte_level = given.start, self.size, given.rules.byte_level
+        table = add_tables(given.corpus.values())
+        frequency = {c: sum(forms) for c, forms in count_characters([table], byte_level).items()}
+        alphabet = kept_characters(frequency, start.alphabet, None, self.config.coverage)
+        check_size(size, len({*start.tokens, *alphabet}))
+        present = {c: frequency[c] for c in alphabet if c in frequency}
+        how = size, self.config, byte_level, given.workers
+        learned = _learn(table, present, *how) if present else {}
+        return _vocabulary(learned, start, alphabet, size)
 
 
 def _learn(

@@ -1,7 +1,7 @@
 """What a merge does to the pairs beside it.
 
-New pairs are added up in an array indexed by their neighbour, so the pair_counts are touched once per
-distinct neighbour rather than once per new_pair.
+The new pairs are added up in an array indexed by the neighbouring token, so the pair counts are
+touched once for each distinct neighbour, and not once for each occurrence.
 """
 
 from typing import Any, NamedTuple

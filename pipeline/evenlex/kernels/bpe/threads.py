@@ -119,7 +119,7 @@ def pool_neighbours(shared: Parts, parts: int) -> None:
 
 @helper
 def share_slices(shared: Parts, parts: int) -> None:
-    """Once the first part's neighbours have slices, point the others' to their pair_positions in them."""
+    """Once the first part's neighbours have slices, point the others to their places there."""
     rows = shared.neighbours
     for number in range(1, parts):
         for which in rows.seen[number, : shared.parts[number].seen]:

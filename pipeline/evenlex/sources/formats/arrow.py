@@ -12,7 +12,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from evenlex import storage
-from evenlex.sources.formats import Rows, even_parts
+from evenlex.sources.formats import Rows, even_parts, text
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import open_stream
 from evenlex.sources.formats.tables import table_rows, text_nbytes
@@ -40,7 +40,7 @@ def _batch_count(shard: Shard) -> int:
 
 def measure(whole: Shard) -> int:
     if whole.reading.compression:
-        return plain_size(whole)
+        return text.measure(whole)
     with decoding(whole, "Arrow"):
         for batch, _, _ in _batches(replace(whole, limit=BATCH_BYTES)):
             nbytes = text_nbytes(batch, whole)

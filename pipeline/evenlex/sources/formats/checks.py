@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from evenlex.errors import UserError, listing
-from evenlex.kernels.arrays import optional_column, string_buffers
+from evenlex.kernels.arrays import string_buffers, string_column
 from evenlex.kernels.strings import is_utf8
 from evenlex.progress import amount
 from evenlex.sources.formats import reader
@@ -43,7 +43,7 @@ def checked(text: pa.Array, shard: Shard, place: Place) -> pa.Array:
             if not shard.reading.skip_invalid:
                 raise shard.error(invalid_text(shard), place(len(rows))) from None
             rows.append(None)
-    return optional_column(rows, str)
+    return string_column(rows)
 
 
 def invalid_text(shard: Shard) -> str:

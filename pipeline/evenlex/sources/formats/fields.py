@@ -9,7 +9,7 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
-from evenlex.kernels.arrays import optional_column
+from evenlex.kernels.arrays import string_column
 from evenlex.sources.formats import Rows
 from evenlex.sources.formats.checks import SKIP_ADVICE, Place, checked, invalid_text
 from evenlex.sources.shard import Shard
@@ -50,7 +50,7 @@ def record_rows(records: Records, names: Sequence[str], shard: Shard, place: Pla
                 raise shard.error(problem, place(index)) from None
             rows.append([None] * len(names))
         indices += [index] * (len(rows) - len(indices))
-    text, *labels = (optional_column([row[i] for row in rows], str) for i in range(len(names)))
+    text, *labels = (string_column([row[i] for row in rows]) for i in range(len(names)))
     text = checked(text, shard, lambda row: place(indices[row]))
     return Rows(text, dict(zip(names[1:], labels, strict=True)))
 
