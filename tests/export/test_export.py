@@ -96,7 +96,7 @@ def with_a_listed_word():
     ("make", "format", "reason"),
     [
         (lambda: trained("unigram"), "vocab.json", "for BPE, and the model is Unigram"),
-        (lambda: trained("unsplit"), "vocab.json", "spaces and line ends part merges.txt"),
+        (lambda: trained("unsplit"), "vocab.json", "cannot hold the space or line end"),
         (lambda: trained("byte fallback"), "vocab.json", "byte_fallback"),
         (with_a_listed_word, "vocab.json", "ignore_merges"),
         (lambda: trained("gpt2"), "vocab.txt", "for WordPiece"),

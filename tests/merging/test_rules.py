@@ -175,4 +175,4 @@ def test_a_run_without_the_rule_says_how_many_tokens_lack_support(tmp_path, trai
     run = with_secrets(tmp_path, **trainer)
     lacking = run.manifest["model"]["unsupported_tokens"]
     assert lacking >= len(quoted(run)) >= len(SECRETS)
-    assert f"{lacking:,} tokens lack it" in summarize(run)
+    assert f"{lacking:,} tokens are long and rare" in summarize(run)

@@ -1,6 +1,7 @@
 """Export a tokenizer to a folder. Nothing is written unless all of it has been verified."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -37,7 +38,7 @@ _LEFT_OUT = ("_file", "_files", "_path", "_dir", "auto_map", "added_tokens_decod
 def export(
     name: str, format: str, folder: str, vocab_size: int | None = None, overwrite: bool = False
 ) -> list[str]:
-    """Returns the files' URLs."""
+    """Write the tokenizer at `name` to `folder` in `format`, and return the files' URLs."""
     name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
     tokenizer, settings = _read(name)
     if vocab_size is not None:
@@ -79,25 +80,21 @@ def _read(name: str) -> tuple[Tokenizer, dict[str, Any]]:
 
 
 def _portable(settings: dict[str, Any], tokenizer: Tokenizer) -> dict[str, Any]:
+    """The settings that hold for the exported files, as a tokenizer_config.json."""
     tokens = special_tokens(settings, tokenizer)
     kept: dict[str, Any] = {"tokenizer_class": "PreTrainedTokenizerFast"}
     for key, value in settings.items():
-        names_tokens = key in TOKEN_LISTS or (
-            key.endswith("_token") and not isinstance(value, bool)
-        )
+        is_role = key.endswith("_token") and not isinstance(value, bool)
         if not key.endswith(_LEFT_OUT):
-            kept[key] = tokens.get(key) if names_tokens and value else value
+            kept[key] = tokens.get(key) if value and (is_role or key in TOKEN_LISTS) else value
     return kept
 
 
 def _contents(folder: str, files: Files, tokenizer: Tokenizer) -> Contents:
-    """transformers prefers a tokenizer.json to the other formats, so it must be this tokenizer."""
-    if TOKENIZER in files:
-        return sole_tokenizer(folder, files)
-    if not (there := storage.describe(storage.join(folder, TOKENIZER))):
-        return files
-    try:
-        is_same = parse_tokenizer(there).get_vocab() == tokenizer.get_vocab()
-    except UserError:
-        is_same = False
-    return files if is_same else sole_tokenizer(folder, files)
+    """What `folder` should hold. Another tokenizer's files go, as transformers would load them."""
+    if TOKENIZER not in files:
+        there = storage.describe(storage.join(folder, TOKENIZER))
+        with suppress(UserError):
+            if not there or parse_tokenizer(there).get_vocab() == tokenizer.get_vocab():
+                return files
+    return sole_tokenizer(folder, files)

@@ -1,11 +1,13 @@
-"""Each format writes its files, reads them back as its consumers do, and compares ids."""
+"""A function for each export format. It returns the files, or raises `Inexpressible`.
+
+A format that holds less than tokenizer.json is read back, and must give the same ids.
+"""
 
 import base64
 import json
 import random
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from evenlex.text.presets import GPT2_PATTERN
 from evenlex.text.pretrained import TOKENIZER
 
 Encode = Callable[[list[str]], Iterable[list[int]]]
+Files = dict[str, bytes]
 
 TOKENS_PER_LINE = 16
 RANDOM_LINES = 2000
@@ -28,25 +31,18 @@ AWKWARD = [
 ]
 
 
-Files = dict[str, bytes]
-
-
 class Inexpressible(Exception):
     """The format cannot hold the tokenizer. The message is the reason, as a clause."""
 
 
 def sample_text(tokenizer: Tokenizer) -> list[str]:
-    """Every token, and random runs of them: so the sample is in the tokenizer's own languages."""
+    """Lines to compare ids on: all tokens in order, random runs of them, and awkward text."""
     ids, choose = sorted(tokenizer.get_vocab().values()), random.Random(0).choices
     runs = [ids[at : at + TOKENS_PER_LINE] for at in range(0, len(ids), TOKENS_PER_LINE)]
     runs += [choose(ids, k=TOKENS_PER_LINE) for _ in range(RANDOM_LINES)]
     added = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
     around = [f"a {token} a{token}a" for token in added]
     return AWKWARD + around + tokenizer.decode_batch(runs, skip_special_tokens=False)
-
-
-def plain(tokenizer: Tokenizer) -> Tokenizer:
-    return made_plain(Tokenizer.from_str(tokenizer.to_str()))
 
 
 def encoding_with(tokenizer: Tokenizer) -> Encode:
@@ -62,12 +58,6 @@ def compare(tokenizer: Tokenizer, exported: Encode) -> None:
             raise Inexpressible(f"the exported files would give other ids for {text[:100]!r}")
 
 
-def tokenizer_json(tokenizer: Tokenizer) -> Files:
-    text = tokenizer.to_str()
-    compare(plain(tokenizer), encoding_with(plain(Tokenizer.from_str(text))))
-    return {TOKENIZER: text.encode()}
-
-
 def vocab_and_merges(tokenizer: Tokenizer) -> Files:
     model = _model(tokenizer, "BPE")
     for option in ("byte_fallback", "ignore_merges"):
@@ -75,17 +65,14 @@ def vocab_and_merges(tokenizer: Tokenizer) -> Files:
             raise Inexpressible(f"it has {option}, which these files cannot record")
     for token in (left + right for left, right in model["merges"]):
         if " " in token or "\n" in token:
-            raise Inexpressible(f"spaces and line ends part merges.txt, and {token!r} holds one")
+            raise Inexpressible(f"merges.txt cannot hold the space or line end in {token!r}")
     merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
     files = {
         "vocab.json": json.dumps(_vocabulary(tokenizer), ensure_ascii=False).encode(),
         "merges.txt": f"#version: 0.2\n{merges}".encode(),
     }
     given = ("unk_token", "fuse_unk", "continuing_subword_prefix", "end_of_word_suffix")
-    with _on_disk(files) as paths:
-        read = models.BPE.from_file(*paths, **{key: model[key] for key in given if model[key]})
-    _compare_model(tokenizer, read)
-    return files
+    return _checked(tokenizer, files, models.BPE, {key: model[key] for key in given if model[key]})
 
 
 def vocab_txt(tokenizer: Tokenizer) -> Files:
@@ -95,22 +82,18 @@ def vocab_txt(tokenizer: Tokenizer) -> Files:
             raise Inexpressible(f"line numbers are the ids, and {token!r} cannot be line {index}")
     files = {"vocab.txt": "".join(f"{token}\n" for token in vocabulary).encode()}
     given = ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word")
-    with _on_disk(files) as paths:
-        read = models.WordPiece.from_file(*paths, **{key: model[key] for key in given})
-    _compare_model(tokenizer, read)
-    return files
+    return _checked(tokenizer, files, models.WordPiece, {key: model[key] for key in given})
 
 
 def tiktoken_files(tokenizer: Tokenizer) -> Files:
     import tiktoken
 
     model, pattern = _model(tokenizer, "BPE"), _one_pattern(TextRules.from_tokenizer(tokenizer))
-    tokenizer = plain(tokenizer)
     specials = {token.content: i for i, token in tokenizer.get_added_tokens_decoder().items()}
     ordinary = {token: i for token, i in model["vocab"].items() if token not in specials}
     if not ordinary.keys() >= set(ALPHABET):
         raise Inexpressible("tiktoken needs an ordinary token for each of the 256 bytes")
-    split = tokenizer.model.tokenize
+    split = made_plain(tokenizer).model.tokenize
     for token in ordinary:
         if len(split(token)) != 1:
             raise Inexpressible(f"tiktoken would use {token!r}, which the merges do not lead to")
@@ -131,7 +114,7 @@ def tiktoken_files(tokenizer: Tokenizer) -> Files:
 
 
 FORMATS: dict[str, Callable[[Tokenizer], Files]] = {
-    "tokenizer.json": tokenizer_json,
+    "tokenizer.json": lambda tokenizer: {TOKENIZER: tokenizer.to_str().encode()},
     "vocab.json": vocab_and_merges,
     "vocab.txt": vocab_txt,
     "tiktoken": tiktoken_files,
@@ -149,21 +132,17 @@ def _vocabulary(tokenizer: Tokenizer) -> dict[str, int]:
     return dict(sorted(tokenizer.get_vocab().items(), key=lambda item: item[1]))
 
 
-@contextmanager
-def _on_disk(files: Files) -> Iterator[list[str]]:
+def _checked(tokenizer: Tokenizer, files: Files, model: Any, options: dict[str, Any]) -> Files:
+    """`files`, once `model.from_file` gives the same ids from them under the same text rules."""
+    exported = Tokenizer.from_str(made_plain(tokenizer).to_str())
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
-        yield [str(Path(folder, name)) for name in files]
-
-
-def _compare_model(tokenizer: Tokenizer, model: models.Model) -> None:
-    """Compare a model that was read back, under the tokenizer's own text rules."""
-    exported = plain(tokenizer)
-    exported.model = model
+        exported.model = model.from_file(*(f"{folder}/{name}" for name in files), **options)
     if lost := tokenizer.get_vocab().items() - exported.get_vocab().items():
         raise Inexpressible(f"the token {min(lost)[0]!r} would not be read back")
-    compare(plain(tokenizer), encoding_with(exported))
+    compare(tokenizer, encoding_with(exported))
+    return files
 
 
 def _one_pattern(rules: TextRules) -> str:

@@ -6,7 +6,7 @@ transformers.json holds what its classes of BPE tokenizers assume where the file
 
 import functools
 import json
-from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ def is_loaded_with_tokenizer(name: str) -> bool:
 
 
 def other_tokenizer_files(folder: str) -> list[str]:
-    """Those in a folder that transformers would load and that evenlex never writes."""
+    """The files in a folder that transformers would load and that a run never writes."""
     return storage.existing(folder, _OTHERS) + _more_templates(folder)
 
 
@@ -55,12 +55,10 @@ def imposed_class(folder: str) -> str | None:
 
 
 def _model_config(folder: str) -> dict[str, Any]:
-    try:
-        return {**json.loads(storage.read_if_there(storage.join(folder, MODEL_CONFIG)) or "{}")}
-    except UserError:
-        raise
-    except (ValueError, TypeError):  # the name is a common one, and this file is not a model's
-        return {}
+    content = storage.read_if_there(storage.join(folder, MODEL_CONFIG))
+    with suppress(ValueError, TypeError):  # the name is a common one, so it may be no model's
+        return {**json.loads(content or "{}")}
+    return {}
 
 
 def _read(folder: str, name: str) -> Any:
@@ -103,7 +101,7 @@ def read_settings(file: storage.File) -> dict[str, Any]:
 
 
 def _class_defaults(folder: str, config: dict[str, Any]) -> dict[str, Any]:
-    """GPT-2's files, for one, name no role: its class does."""
+    """The settings that the tokenizer's class assumes, such as GPT-2's roles."""
     if not (name := config.get("tokenizer_class")):
         model = _model_config(folder)
         name = model.get("tokenizer_class") or _defaults()["types"].get(
@@ -113,9 +111,9 @@ def _class_defaults(folder: str, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_listed_tokens(tokenizer: Tokenizer, settings: dict[str, Any]) -> Tokenizer:
-    """With the added tokens to which the settings give ids, as transformers adds them."""
+    """The tokenizer plus the added tokens that only the settings list, as transformers has it."""
     own = {token.content: token for token in tokenizer.get_added_tokens_decoder().values()}
-    specials = set(_contents(special_tokens(settings)))
+    specials = set(_names(special_tokens(settings)))
     try:
         listed = {
             int(number): AddedToken(**{key: token[key] for key in token.keys() - {"__type"}})
@@ -158,9 +156,7 @@ def special_tokens(settings: dict[str, Any], tokenizer: Tokenizer | None = None)
     return {key: value for key, value in found.items() if value}
 
 
-def _contents(tokens: dict[str, Any]) -> Iterable[str]:
-    for value in tokens.values():
-        if isinstance(value, str):
-            yield value
-        else:
-            yield from value.values() if isinstance(value, dict) else value
+def _names(tokens: Any) -> list[str]:
+    """All the strings in nested lists and in the values of dicts."""
+    parts = tokens.values() if isinstance(tokens, dict) else tokens
+    return [tokens] if isinstance(tokens, str) else [name for x in parts for name in _names(x)]

@@ -1,4 +1,4 @@
-"""A smaller BPE tokenizer from a larger one: the state its training passed through."""
+"""Make a BPE tokenizer smaller by dropping its last merges."""
 
 import json
 from itertools import takewhile
@@ -10,7 +10,7 @@ from evenlex.model.templates import with_ids
 
 
 def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
-    """Drop the last merges. Ids stay, but for tokens that stood after the dropped ones."""
+    """A copy without the last merges. Only tokens that stood after the dropped ones change id."""
     saved = json.loads(tokenizer.to_str())
     model = saved["model"]
     if model["type"] != "BPE":

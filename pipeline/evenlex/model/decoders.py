@@ -1,4 +1,4 @@
-"""Decoders that fit the model and the special tokens, where a preset's knows only of text rules."""
+"""Build the decoder that undoes a model's affixes and byte tokens as well as its text rules."""
 
 from typing import Any
 

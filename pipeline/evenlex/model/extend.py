@@ -42,7 +42,7 @@ def read_extended(name: str) -> Extended:
 
 @functools.lru_cache(1)
 def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str, Any]]:
-    """Several stages of a run ask for it. `file` holds a version, so a changed one is read anew."""
+    """The tokenizer, its vocabulary and its model's settings, cached by the file's version."""
     tokenizer = with_listed_tokens(parse_tokenizer(file), json.loads(config))
     saved = tokenizer.model.__getstate__()
     settings = json.loads(saved)

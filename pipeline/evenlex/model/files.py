@@ -1,7 +1,6 @@
 """A trained model as the files that `tokenizers`, `transformers` and polars read."""
 
 import io
-from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -13,7 +12,7 @@ from evenlex.counts.tables import as_table
 from evenlex.model import Merges, Model
 from evenlex.model.start import CUSTOMARY_ROLES, Start
 from evenlex.model.templates import with_ids
-from evenlex.text import MATCH_FLAGS, TextRules
+from evenlex.text import TextRules
 from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
 
 
@@ -22,11 +21,12 @@ def tokenizer_files(model: Model, start: Start, rules: TextRules) -> dict[str, b
     ids = token_ids(model)
     padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
     added = [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
+    added.sort(key=lambda token: ids[token.content])
     tokenizer = {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": _added_tokens(added, ids),
+        "added_tokens": [{"id": ids[token.content], **token.__getstate__()} for token in added],
         "normalizer": rules.normalizer,
         "pre_tokenizer": rules.pre_tokenizer,
         "post_processor": with_ids(rules.post_processor, ids),
@@ -61,16 +61,8 @@ def model_section(model: Model, ids: dict[str, int], settings: dict[str, Any]) -
     return section
 
 
-def _added_tokens(tokens: Iterable[AddedToken], ids: dict[str, int]) -> list[dict[str, Any]]:
-    keys = ("content", *MATCH_FLAGS, "special")
-    return [
-        {"id": ids[token.content]} | {key: getattr(token, key) for key in keys}
-        for token in sorted(tokens, key=lambda token: ids[token.content])
-    ]
-
-
 def _transformers_config(rules: TextRules, start: Start) -> dict[str, Any]:
-    """A role is the config's, or else the extended tokenizer's, or else the customary one."""
+    """tokenizer_config.json. Roles come from the config, the extended tokenizer, or custom."""
     specials = {token.content for token in rules.special_tokens}
     unknown = start.settings["unk_token"]
     if start.base and any(key.endswith("_token") for key in start.transformers):

@@ -1,4 +1,4 @@
-"""What is settled about a vocabulary before any text is seen."""
+"""The tokens and settings that a vocabulary starts with, and checks of its size."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,7 +57,7 @@ def shortfall(reached: int, size: int) -> list[str]:
 
 
 def first_characters(entries: list[str]) -> tuple[str, ...]:
-    """What `initial_alphabet` stands for."""
+    """The first character of each entry of `initial_alphabet`, sorted and distinct."""
     return tuple(sorted({entry[0] for entry in entries if entry}))
 
 

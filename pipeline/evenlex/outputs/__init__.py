@@ -34,7 +34,7 @@ class Run:
         return Tokenizer.from_buffer(self.files[TOKENIZER])
 
     def to_transformers(self) -> Any:
-        """What `AutoTokenizer.from_pretrained` would load, which itself takes no URL."""
+        """The run's tokenizer as `AutoTokenizer` loads it. Unlike that, this works at any URL."""
         try:
             from transformers import AutoTokenizer
         except ImportError:
@@ -46,17 +46,17 @@ class Run:
 
     @cached_property
     def metrics(self) -> dict[str, Any] | None:
-        """None unless the config had `evaluate` or `dev`."""
+        """The figures of metrics.json; None unless the config had `evaluate` or `dev`."""
         return json.loads(self.files[METRICS]) if METRICS in self.files else None
 
     @cached_property
     def merges(self) -> pl.DataFrame | None:
-        """None for a model that has no merges."""
+        """A row for each merge, in rank order; None for a model that has no merges."""
         return pl.read_parquet(self.files[MERGES]) if MERGES in self.files else None
 
     @cached_property
     def counts(self) -> pl.DataFrame:
-        """`language`, `word` and `count`, before weights and thinning."""
+        """The corpus as `language`, `word` and `count`, before weights and thinning."""
         from evenlex.counts.store import read_frame  # which loads kernels
 
         location = self.manifest["config"]["counts"] or storage.join(self.url, "counts")
@@ -79,8 +79,8 @@ def read_manifest(url: str) -> dict[str, Any] | None:
         ) from None
 
 
-def intact_files(url: str, manifest: dict[str, Any]) -> dict[str, bytes]:
-    """Those of a manifest's files that are unchanged: in place, or kept while it is replaced."""
+def _intact_files(url: str, manifest: dict[str, Any]) -> dict[str, bytes]:
+    """The files that match their checksums, read in place or from a replacement's `OLD` copies."""
     files = {}
     for name, expected in manifest["checksums"].items():
         for place in (storage.join(url, name), storage.join(url, OLD, expected)):
@@ -95,7 +95,7 @@ def open_run(url: str | os.PathLike[str]) -> Run:
     url = storage.absolute(os.fspath(url))
     previous = None
     while (manifest := read_manifest(url)) is not None:
-        files = intact_files(url, manifest)
+        files = _intact_files(url, manifest)
         if not (damaged := sorted(manifest["checksums"].keys() - files.keys())):
             return Run(url, manifest, files)
         if manifest == previous:  # otherwise the run was replaced while it was being read
@@ -113,13 +113,9 @@ def open_run(url: str | os.PathLike[str]) -> Run:
 def load_tokenizer(name: str | os.PathLike[str]) -> Tokenizer:
     """The tokenizer of a run, whose files are checked; or of a folder, file, URL or Hub name."""
     name = os.fspath(name)
-    if not name.endswith(".json") and is_run(name):
-        return open_run(name).tokenizer
-    return read_tokenizer(name)
+    is_a_run = not name.endswith(".json") and is_run(name)
+    return open_run(name).tokenizer if is_a_run else read_tokenizer(name)
 
 
 def is_run(url: str) -> bool:
-    try:
-        return b'"checksums"' in storage.read_bytes(storage.join(url, MANIFEST))
-    except FileNotFoundError:
-        return False
+    return b'"checksums"' in (storage.read_if_there(storage.join(url, MANIFEST)) or b"")

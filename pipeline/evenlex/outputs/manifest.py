@@ -1,4 +1,4 @@
-"""What a manifest says, what makes two runs the same, and its summary for the terminal."""
+"""A run's id, the contents of its manifest, and the summaries that the terminal shows."""
 
 import platform
 import sys
@@ -19,22 +19,16 @@ from evenlex.progress import amount
 LIBRARIES = ("datasets", "fsspec", "numba", "numpy", "polars", "pyarrow", "ray", "tokenizers")
 FIGURES = ("rows", "skipped_rows", "bytes", "words", "distinct_words")
 # Settings that change no output. Files are represented by what they hold, not where they are.
+_FILE_KEYS = {"dev", "extend", "initial_vocab", "fixed_vocab"}
 _NO_EFFECT: Any = {
     **dict.fromkeys(("output", "counts", "engine", "workers", "corpus", "tokenizer"), True),
     "evaluate": True,
-    "trainer": {
-        "dev",
-        "extend",
-        "initial_vocab",
-        "fixed_vocab",
-        "show_progress",
-        "progress_format",
-    },
+    "trainer": _FILE_KEYS | {"show_progress", "progress_format"},
 }
 
 
 def run_id(job: Job, texts: Iterable[Mapping[str, pa.Array]]) -> str:
-    """Equal for runs that give the same files. `texts` are the dev and test lines."""
+    """A digest of all that decides a run's files. `texts` are the dev and test lines."""
     config, start, rules, corpus = job.config, job.start, job.rules, job.corpus
     settings = config.model_dump(mode="json", exclude=_NO_EFFECT)
     tables = sorted((group.name, config.corpus[group.source].weight) for group in corpus.groups)
@@ -140,7 +134,7 @@ def summarize(run: Run) -> str:
     lines = [("Model", f"{kind}, {model['vocab_size']:,} tokens{merges}"), *_corpus_lines(manifest)]
     if unsupported := model.get("unsupported_tokens"):
         advice = "long and rare, so they may quote the corpus; require_support rules them out"
-        lines.append(("Support", f"{unsupported:,} tokens lack it: they are {advice}"))
+        lines.append(("Support", f"{unsupported:,} tokens are {advice}"))
     if thinning := manifest["thinning"]:
         highest = f"threshold up to {max(thinning.values()):,}"
         lines.append(("Thinned", f"rare words sampled in {listing(thinning, 4)}; {highest}"))

@@ -25,12 +25,17 @@ from evenlex.outputs.replacing import (
     remove_copies,
     replace_files,
     sole_tokenizer,
-    taken,
 )
 from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
 
 CLAIM = ".writing"  # the run's id, and then the optional files that runs may have left
 OPTIONAL_FILES = (MERGES, METRICS, REPORT)
+
+
+def taken(folder: str, reason: str) -> UserError:
+    return UserError(
+        f"{storage.redact(folder)} {reason}. Choose another output, or replace it with --overwrite."
+    )
 
 
 def _read_claim(url: str) -> tuple[str | None, list[str]]:
@@ -55,7 +60,7 @@ def _same_finished_run(url: str, run_id: str) -> Run | None:
 
 
 def check_permissions(url: str, overwrite: bool) -> None:
-    """Refuse an output that cannot be written. A finished run is only read, or refused later."""
+    """Refuse an output that cannot be written, unless it holds a run that will not be replaced."""
     if overwrite or not storage.exists(storage.join(url, MANIFEST)):
         storage.check_writable(url)
 
@@ -84,14 +89,14 @@ def check_output(url: str, run_id: str, optional: Sequence[str]) -> Run | None:
 
 
 def publish(url: str, files: dict[str, bytes], manifest: dict[str, Any], overwrite: bool) -> Run:
+    """Write the files and then their manifest, and return the run as it is read back."""
     run_id = manifest["id"]
     checksums = {name: checksum(data) for name, data in sorted(files.items())}
     text = to_json({**manifest, "checksums": checksums}, indent=1)
     (_replace if overwrite else _create)(url, run_id, files, text)
     if _read_claim(url)[0] == run_id:
         storage.remove_files(url, [CLAIM])
-    run = _same_finished_run(url, run_id)
-    if run is None:
+    if (run := _same_finished_run(url, run_id)) is None:
         raise taken(url, "has been taken over by a different run")
     return run
 
@@ -118,7 +123,7 @@ def _create(url: str, run_id: str, files: dict[str, bytes], manifest: bytes) -> 
 
 
 def _replace(url: str, run_id: str, files: dict[str, bytes], manifest: bytes) -> None:
-    """Optional files that this run lacks are removed only if an earlier run wrote them."""
+    """Write over what is there. An optional file is removed only if an earlier run wrote it."""
     claimant, earlier = _read_claim(url)
     with suppress(UserError):  # a manifest that cannot be read lists nothing
         earlier += list((read_manifest(url) or {}).get("checksums", ()))

@@ -1,4 +1,4 @@
-"""Replacing the files of a folder: what may be replaced, and how, so that a failure loses none."""
+"""Replace files in a folder so that a failure loses none, and refuse to replace others' files."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -15,13 +15,10 @@ from evenlex.model.companions import (
 )
 from evenlex.text.pretrained import TOKENIZER, TRANSFORMERS_CONFIG
 
-# Folders of copies, each named by its checksum. They outlast a replacement only if it is stopped.
+# Folders that hold copies of files, named by checksum, while `replace_files` runs or was killed.
 OLD, NEW = ".old", ".new"
 
 Contents = Mapping[str, bytes | None]  # by name; None stands for no file
-
-
-_PAGE_MARK = b'<p class="brand">evenlex report</p>'
 
 
 def read_files(folder: str, names: Collection[str]) -> dict[str, bytes | None]:
@@ -70,7 +67,7 @@ def remove_copies(folder: str) -> None:
 
 
 def _changes(present: Contents, wanted: Contents) -> Contents:
-    """tokenizer.json counts as changed if a file that loads with it does: see `_put`."""
+    """The files that differ, and tokenizer.json if one that loads with it does: see `_put`."""
     names = {name for name, data in wanted.items() if data != present[name]}
     if any(map(is_loaded_with_tokenizer, names)):
         names.add(TOKENIZER)
@@ -78,7 +75,7 @@ def _changes(present: Contents, wanted: Contents) -> Contents:
 
 
 def _put_back(folder: str, old: Contents) -> None:
-    """In reverse order, but with tokenizer.json last."""
+    """Restore the old files in reverse order, but with tokenizer.json last."""
     files = dict(reversed(list(old.items())))
     if TOKENIZER in files:
         files[TOKENIZER] = files.pop(TOKENIZER)
@@ -92,7 +89,7 @@ def _copy(files: Contents, folder: str) -> None:
 
 
 def _put(folder: str, files: Contents, copies: str) -> None:
-    """While the files that load with it change, there is no tokenizer.json, so no mix can load."""
+    """Put the files in place. tokenizer.json goes first, so old and new never load together."""
     if TOKENIZER in files and any(map(is_loaded_with_tokenizer, files)):
         storage.remove(storage.join(folder, TOKENIZER))
     for name, data in files.items():
@@ -111,12 +108,6 @@ def _renamed(copy: str, url: str) -> bool:
     return False
 
 
-def taken(folder: str, reason: str) -> UserError:
-    return UserError(
-        f"{storage.redact(folder)} {reason}. Choose another output, or replace it with --overwrite."
-    )
-
-
 def refuse_files(folder: str, names: Sequence[str]) -> None:
     if names:
         raise UserError(
@@ -133,7 +124,7 @@ def sole_tokenizer(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes |
 
 
 def check_model_config(folder: str, overwrite: bool) -> None:
-    """A model's config.json is no part of a tokenizer, so it is never removed."""
+    """Refuse a folder whose config.json overrides the text rules, or with `overwrite` warn."""
     if name := imposed_class(folder):
         problem = (
             f"Because of the {MODEL_CONFIG} in {storage.redact(folder)}, AutoTokenizer applies the "
@@ -146,4 +137,4 @@ def check_model_config(folder: str, overwrite: bool) -> None:
 
 def is_report(page: bytes) -> bool:
     """Whether evenlex wrote this page."""
-    return _PAGE_MARK in page
+    return b'<p class="brand">evenlex report</p>' in page
