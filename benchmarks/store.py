@@ -17,11 +17,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from evenlex.counting.engines import LocalEngine
+from evenlex.counting.tables import Table, commit
 
 import evenlex
 from evenlex import storage
-from evenlex.counting.engines import LocalEngine
-from evenlex.counting.tables import Table, commit
 from servers.s3 import S3Server
 
 LANGUAGES = 10

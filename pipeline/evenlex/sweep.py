@@ -1,4 +1,4 @@
-"""Many trainings from one count, compared in one report."""
+"""Trains every combination of some settings from one count, and compares the runs."""
 
 import itertools
 import json
@@ -26,8 +26,6 @@ from evenlex.report.training import sharing_baselines
 from evenlex.run import train
 
 FIGURES, PAGE = "sweep.json", "sweep.html"
-
-
 MOST_RECIPES = 500
 LONGEST_FOLDER = 80
 
@@ -74,7 +72,7 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
 
 
 def _foreign_files(output: str) -> list[str]:
-    """An earlier sweep's files only sum up runs, which stay, so they are replaced unasked."""
+    """The files in `output` that have the names of a sweep's, but that no sweep wrote."""
     is_own = {FIGURES: _are_figures, PAGE: is_report}
     found = {name: storage.read_if_there(storage.join(output, name)) for name in is_own}
     return [name for name, data in found.items() if data is not None and not is_own[name](data)]
@@ -141,7 +139,7 @@ def recipes(config: ConfigLike, choices: Sequence[str]) -> tuple[str, dict[str, 
 
 
 def _axis(choice: str) -> tuple[str, list[str]]:
-    """Commas part the values, except inside brackets and quotes."""
+    """The key and values of `key=a,b`. Commas inside brackets and quotes belong to a value."""
     key, equals, text = choice.partition("=")
     if not equals:
         raise UserError(
@@ -189,7 +187,7 @@ def _checked(settings: dict[str, Any], name: str) -> Config:
 
 
 def _folder(name: str) -> str:
-    """Readable, valid in any store, and different for different names."""
+    """A recipe's folder name, which is valid in any store and differs between recipes."""
     plain = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")
     if len(plain) <= LONGEST_FOLDER and re.fullmatch(r"([\w.]+=[\w.]+ ?)+", name, re.ASCII):
         return plain

@@ -125,7 +125,8 @@ def test_a_corpus_that_its_quota_makes_tiny(tmp_path):
 
 def test_json_lines_named_as_text(tmp_path):
     write(tmp_path / "a.txt", (json.dumps({"text": line}) for line in lines("a", 400, "corpus")))
-    [warning] = survey(load_config({"output": tmp_path, "corpus": tmp_path / "a.txt"})).warnings
+    config = {"output": tmp_path, "corpus": tmp_path / "a.txt", "trainer": {"vocab_size": 600}}
+    [warning] = survey(load_config(config)).warnings
     assert "format: jsonl" in warning
 
 

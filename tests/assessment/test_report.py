@@ -4,6 +4,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,12 +14,12 @@ import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
 from evenlex.encoding import Encoder
 from evenlex.evaluate import tally_texts
-from evenlex.evaluate.metrics import Usage, gini
+from evenlex.evaluate.metrics import gini
 from evenlex.model import Merges, Model
 from evenlex.model.cut import cut
 from evenlex.report import cost_chart, vocabulary
 from evenlex.report.charts import round_ticks
-from evenlex.report.growth import MergeTree, growth
+from evenlex.report.growth import growth, merge_tree
 from evenlex.report.sentences import pieces
 
 SECTIONS = {"cost", "growth", "shares", "rare", "sentences", "figures"}
@@ -93,19 +94,20 @@ def test_an_extended_tokenizer_is_compared_with_the_standard_extension(config, r
 def test_growth_equals_encoding_with_cut_tokenizers(run):
     texts = {name: lines(name, 20, "test") for name in LANGUAGES}
     tallies = tally_texts(Encoder(run.tokenizer), {k: array(v) for k, v in texts.items()}, 1)
-    curves = growth(MergeTree.of(model_of(run), ""), tallies, "tokens per line")
-    assert (curves.sizes[0], curves.sizes[-1]) == (256, 600)
-    for size, *figures in list(zip(*curves, strict=True))[::4]:
+    curves = growth(merge_tree(model_of(run), ""), tallies)
+    assert (curves["size"][0], curves["size"][-1]) == (256, 600)
+    for size, *figures in list(zip(*curves.values(), strict=True))[::4]:
         smaller = cut(run.tokenizer, size)
         costs = [np.mean([len(e) for e in smaller.encode_batch(text)]) for text in texts.values()]
-        assert figures == pytest.approx([np.mean(costs), max(costs), gini(costs)])
+        spread = pl.select(gini(pl.lit(pl.Series(costs)))).item()
+        assert figures == pytest.approx([np.mean(costs), max(costs), spread])
 
 
 def test_shares_are_the_languages_that_merges_were_chosen_for(run):
-    owned = vocabulary.owners({}, MergeTree.of(model_of(run), ""))
+    owned = vocabulary.owners(pl.DataFrame(), merge_tree(model_of(run), ""))
     shares = vocabulary.shares(owned, list(LANGUAGES))
-    assert {share.language: share.tokens for share in shares} == Counter(run.merges["language"])
-    assert np.sum([share.timeline for share in shares], axis=0) == pytest.approx(1)
+    assert {share["owner"]: share["tokens"] for share in shares} == Counter(run.merges["language"])
+    assert np.sum([share["timeline"] for share in shares], axis=0) == pytest.approx(1)
 
 
 def test_a_group_gets_its_members_merges(config, tmp_path):
@@ -118,13 +120,13 @@ def test_a_group_gets_its_members_merges(config, tmp_path):
 def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():
     tokens = ["a", "b", "ab", "abb", "ba", "bb"]
     merges = Merges(["a", "ab", "b", "b"], ["b", "b", "a", "b"], [9] * 4, [None] * 4)
-    tree = MergeTree.of(Model(tokens, merges), "")
-    usages = {
-        "large": Usage(np.array([3, 4, 5]), np.array([960, 10, 30])),
-        "small": Usage(np.array([4, 5]), np.array([97, 3])),
-    }
-    assert vocabulary.owners(usages, tree) == ["large", "large", "small", None]
-    rarity = vocabulary.rarity(usages, tokens, tree, set(), byte_level=False)
+    tree = merge_tree(Model(tokens, merges), "")
+    languages = ["large"] * 3 + ["small"] * 2
+    usage = pl.DataFrame(
+        {"language": languages, "id": [3, 4, 5, 4, 5], "count": [960, 10, 30, 97, 3]}
+    )
+    assert vocabulary.owners(usage, tree)["owner"].to_list() == ["large", "large", "small", None]
+    rarity = vocabulary.rarity(vocabulary.token_uses(usage, tokens), tree, set(), byte_level=False)
     assert (rarity.examples, rarity.learned) == ([("ab", 0)], 4)
     assert [count for _, count in rarity.bands] == [1, 0, 1, 2, 0, 0]
 

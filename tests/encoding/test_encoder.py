@@ -1,6 +1,5 @@
 """Whole documents, against `tokenizers`."""
 
-import json
 import random
 from itertools import pairwise
 
@@ -38,7 +37,7 @@ def test_ids_equal_those_of_tokenizers(kind, monkeypatch):
 
     monkeypatch.setattr(rows, "SMALLEST_BLOCK", 100)
     monkeypatch.setattr(rows, "LARGEST_BLOCK", 1000)
-    encoder = Encoder.from_saved(json.loads(tokenizer.to_str()), encoder.rules, workers=3)
+    encoder = Encoder(tokenizer, workers=3)
     assert lists(*encoder.encode(documents)) == ids
 
 

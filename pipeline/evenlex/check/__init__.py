@@ -1,7 +1,7 @@
 """Finds the mistakes in a run's inputs that would spoil its tokenizer without raising an error.
 
-`preflight` and `review` serve `train`. `survey` is `evenlex check`, which runs both on a `sampling`
-of the corpus, and adds what shows only in `documents`.
+`train` calls `preflight` and `review`. `evenlex check` calls `survey`, which runs both on a sample
+of the corpus, and adds the checks that need whole documents.
 """
 
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""Text that is in the right language and still misleads a trainer. Findings are by language.
+"""Finds faults in text that is in the right language. Each function returns warnings by language.
 
 Those that need whole documents are for `check` alone, since `train` has only counts.
 """
@@ -8,27 +8,25 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evenlex.check.labels import Profiles
 from evenlex.check.profiles import Profile
 from evenlex.check.sampling import LanguageSample
-from evenlex.counts.tables import Tables, hashes
-from evenlex.kernels.arrays import int64s, string_buffers
+from evenlex.counts.tables import Tables
+from evenlex.kernels.arrays import int64s
 from evenlex.progress import amount
 
 TINY_BYTES = 12_000  # of distinct words: some 150 lines of news
 TINY_SHARE = 0.25  # of the largest language's
 OVERLAP_MOST_WORDS = 20_000_000  # a much larger corpus may hold every dev word anyway
 LEAST_RESPELLED = 0.004  # of the letters; German has 0.015 that can be decomposed
-
-_EXTENSION = re.compile(r"\.\0?(?:txt|parquet|jsonl?|arrow|[ct]sv)\b", re.IGNORECASE)
-
-
 MOST_REPEATED = 0.5
 SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
+
+_EXTENSION = re.compile(r"\.\0?(?:txt|parquet|jsonl?|arrow|[ct]sv)\b", re.IGNORECASE)
 
 
 def file_names(corpus: Profiles) -> dict[str, str]:
@@ -41,7 +39,7 @@ def file_names(corpus: Profiles) -> dict[str, str]:
 
 
 def tiny(corpus: Profiles, merges: int, partial: Collection[str]) -> dict[str, str]:
-    """Corpora far smaller than others, or that an even share of the merges would memorise."""
+    """Finds corpora far smaller than others, or that a share of the merges would memorise."""
     largest = max(profile.distinct_bytes for profile in corpus.values())
     limit = min(TINY_BYTES, max(TINY_SHARE * largest, 2 * merges / len(corpus)))
     return {
@@ -56,7 +54,7 @@ def tiny(corpus: Profiles, merges: int, partial: Collection[str]) -> dict[str, s
 
 
 def unicode_forms(corpus: Profiles, dev: Profiles) -> dict[str, str]:
-    """The tables are already normalized, so nothing is found where a normalizer mends it."""
+    """Finds languages whose corpus and dev set differ in Unicode form after the normalizer."""
     found = {}
     for name in dev:
         in_corpus, in_dev = _Spelling(corpus[name]), _Spelling(dev[name])
@@ -105,20 +103,19 @@ def overlaps(corpus: Tables, dev: Tables) -> dict[str, str]:
 
 
 def _holds(corpus: pa.Table, dev: pa.Table) -> bool:
-    """New text has about as many unseen words as the corpus has words seen once (Good-Turing)."""
+    """Whether the corpus lacks far fewer dev words than it should, by Good-Turing's estimate."""
     counts = int64s(corpus["count"])
     once = counts.min()  # more than 1 if the source has a weight
     words = counts.sum() / once
-    expected = int64s(dev["count"]).sum() * np.count_nonzero(counts == once) / words
+    expected = int64s(dev["count"]).sum() * (counts == once).sum() / words
     if words > OVERLAP_MOST_WORDS or expected < 20:
         return False
-    known, wanted = np.sort(hashes(corpus, "overlap")), hashes(dev, "overlap")
-    unseen = known.take(known.searchsorted(wanted), mode="clip") != wanted
-    return bool(np.count_nonzero(unseen) < expected / 5)
+    seen = pl.LazyFrame(corpus).join(pl.LazyFrame(dev), "word", "semi").collect()
+    return len(dev) - len(seen) < expected / 5
 
 
 def cut_at_marks(corpus: Profiles) -> dict[str, str]:
-    """Split patterns that take marks for punctuation cut Indic and Thai words to pieces."""
+    """Finds languages whose words the split pattern cuts at combining marks, as in Thai."""
     return {
         name: f"The split pattern cuts the words of {name} at their combining marks, so no "
         "vocabulary can make it cheap. The o200k preset keeps such words whole."
@@ -155,8 +152,9 @@ def equal_ratios(corpus: Profiles, ratio: Mapping[str, float]) -> list[str]:
 
 def repeated(documents: pa.ChunkedArray) -> float:
     """The share of the bytes that are in copies of a document."""
-    total = pc.sum(pc.binary_length(documents)).as_py()
-    return 1 - pc.sum(pc.binary_length(documents.unique())).as_py() / total if total else 0.0
+    texts = pl.Series(documents)
+    total, distinct = (int(some.str.len_bytes().sum()) for some in (texts, texts.unique()))
+    return 1 - distinct / total if total else 0.0
 
 
 def duplicated(shares: Mapping[str, float]) -> dict[str, str]:
@@ -171,28 +169,26 @@ def duplicated(shares: Mapping[str, float]) -> dict[str, str]:
 def leaked(
     samples: Mapping[str, LanguageSample], texts: Mapping[str, pa.Array], what: str
 ) -> dict[str, str]:
-    found = {}
-    for name in [name for name in texts if name in samples]:
-        lines = pc.list_flatten(pc.split_pattern(samples[name].documents, "\n"))
-        lines, wanted = pc.ascii_trim_whitespace(lines), pc.ascii_trim_whitespace(texts[name])
-        copies = pc.filter(lines, pc.is_in(lines, wanted)).unique()
-        count = np.count_nonzero(np.diff(string_buffers(copies)[1]) >= SHORTEST_COPY)
-        if count > 1:
-            found[name] = (
-                f"{count:,} of the {len(wanted):,} lines in the {what} of {name} are also in the "
-                "sample of its corpus, so it will look cheaper than it is. Remove them there."
-            )
-    return found
+    return {
+        name: f"{count:,} of the {len(lines):,} lines in the {what} of {name} are also in the "
+        "sample of its corpus, so it will look cheaper than it is. Remove them there."
+        for name, lines in texts.items()
+        if name in samples and (count := copies(samples[name].documents, lines)) > 1
+    }
+
+
+def copies(documents: pa.ChunkedArray, lines: pa.Array) -> int:
+    """How many distinct `lines` are also lines of the documents. Short ones are not counted."""
+    found = pl.Series(documents).str.split("\n").explode().str.strip_chars()
+    found = found.filter(found.is_in(pl.Series(lines).str.strip_chars().implode())).unique()
+    return int((found.str.len_bytes() >= SHORTEST_COPY).sum())
 
 
 def records(samples: Mapping[str, LanguageSample]) -> dict[str, str]:
-    """JSON lines under a name that implies plain text."""
-    found = {}
-    for name, sample in samples.items():
-        matches = pc.match_substring_regex(sample.documents[:100], r'^\{"[^\n]*\}\n$')
-        if pc.all(matches).as_py():
-            found[name] = (
-                f"The corpus of {name} is JSON lines read as plain text, keys and escapes "
-                "included. Give the source `format: jsonl`."
-            )
-    return found
+    """Finds JSON lines that are read as plain text."""
+    return {
+        name: f"The corpus of {name} is JSON lines read as plain text, keys and escapes "
+        "included. Give the source `format: jsonl`."
+        for name, sample in samples.items()
+        if pc.all(pc.match_substring_regex(sample.documents[:100], r'^\{"[^\n]*\}\n$')).as_py()
+    }

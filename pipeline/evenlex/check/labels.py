@@ -1,15 +1,14 @@
-"""Text that is not in the language it is labelled with.
+"""Finds text that is not in the language it is labelled with.
 
 There is no language model here. Labels are judged by the script that they name, and by comparing
 corpora and dev sets with each other.
 """
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
-from tokenizers import Regex, normalizers
 
 from evenlex.check.profiles import Fingerprint, Profile
 
@@ -20,46 +19,36 @@ MARGIN = 0.08  # by which another language must fit better, well above the noise
 SAME_ALPHABETIC = 0.6  # the least likeness of two full samples of one language
 SAME_OTHERWISE = 0.1
 FULL_LETTERS = 5000
-TWINS = 0.8
+ALIKE = 0.8
 
 # ISO 15924 codes that are not Unicode's name for one script.
-_COMPOUND_SCRIPTS = {
-    "Hans": ["Hani"],
-    "Hant": ["Hani"],
-    "Jpan": ["Hira", "Kana"],
-    "Kore": ["Hang"],
-}
+_SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hira Kana", "Kore": "Hang"}
 
 
 def wrong_script(profiles: Profiles, what: str) -> dict[str, str]:
-    """Languages named like `hin_Deva` whose text is hardly in that script."""
-    found = {}
-    for language, profile in profiles.items():
-        code = re.search(r"[_-]([A-Z][a-z]{3})(?:$|[_-])", language)
-        if code and _script_share(profile, code[1]) < LEAST_SCRIPT_SHARE:
-            found[language] = (
-                f"The {what} of {language} is in {profile.script()} script, not {code[1]}. "
-                "It looks mislabelled or swapped with another; check which files it comes from."
-            )
-    return found
+    """Finds languages named like `hin_Deva` whose text is hardly in that script."""
+    return {
+        language: f"The {what} of {language} is in {profile.script()} script, not {code[1]}. "
+        "It looks mislabelled or swapped with another; check which files it comes from."
+        for language, profile in profiles.items()
+        if (code := regex.search(r"[_-]([A-Z][a-z]{3})(?:$|[_-])", language))
+        and _lacks_script(profile, code[1])
+    }
 
 
-def _script_share(profile: Profile, code: str) -> float:
-    """Among the commonest letters."""
-    classes = "".join(rf"\p{{{script}}}" for script in _COMPOUND_SCRIPTS.get(code, [code]))
+def _lacks_script(profile: Profile, code: str) -> bool:
+    scripts = "".join(rf"\p{{Script={name}}}" for name in _SCRIPTS.get(code, code).split())
     try:
-        keep = normalizers.Replace(Regex(f"[^{classes}]"), "")
-    except Exception:  # all that `tokenizers` raises for a script it does not know
-        return 1.0
-    letters = dict(profile.letters.most_common(150))
-    inside = sum(letters[letter] for letter in keep.normalize_str("".join(letters)))
-    return inside / sum(letters.values()) if letters else 1.0
+        inside = regex.findall(f"[{scripts}]", "".join(profile.letters))
+    except regex.error:  # the code names no script
+        return False
+    return sum(profile.letters[c] for c in inside) < LEAST_SCRIPT_SHARE * profile.letters.total()
 
 
 def mismatches(corpus: Profiles, dev: Profiles) -> dict[str, str]:
-    """Languages whose corpus and dev set are not one language. All of `dev` are in `corpus`."""
+    """Finds languages whose corpus and dev set differ in language. `corpus` has all of `dev`."""
     corpora = {name: profile.fingerprint() for name, profile in corpus.items()}
-    found = _twins(corpora, [name for name in corpus if name not in dev])
+    found = _alike(corpora, [name for name in corpus if name not in dev])
     if not dev:
         return found
     devs = {name: profile.fingerprint() for name, profile in dev.items()}
@@ -88,19 +77,19 @@ def mismatches(corpus: Profiles, dev: Profiles) -> dict[str, str]:
 
 
 def _least_likeness(one: Fingerprint, other: Fingerprint) -> float:
-    """Small samples resemble each other less, by about the fourth root of their size."""
+    """The least likeness of two samples of one language, which falls with their size."""
     full = SAME_ALPHABETIC if one.alphabetic and other.alphabetic else SAME_OTHERWISE
     return float(full * min(1, one.length / FULL_LETTERS, other.length / FULL_LETTERS) ** 0.25)
 
 
-def _twins(corpora: Mapping[str, Fingerprint], suspects: list[str]) -> dict[str, str]:
-    """Without a dev set, the only sign of a wrong label is another corpus just like this one."""
+def _alike(corpora: Mapping[str, Fingerprint], suspects: list[str]) -> dict[str, str]:
+    """Finds the `suspects`, which have no dev set, whose corpus reads like another's."""
     if not suspects:
         return {}
     names, found = list(corpora), dict[str, str]()
     likeness = _likeness({name: corpora[name] for name in suspects}, corpora)
     for name, row in zip(suspects, likeness, strict=True):
-        twins = (names[column] for column in np.flatnonzero(row > TWINS))
+        twins = (names[column] for column in np.flatnonzero(row > ALIKE))
         if twin := next((other for other in twins if other != name and other not in found), None):
             found[name] = (
                 f"The corpora of {name} and {twin} read like one language. Unless they are close "

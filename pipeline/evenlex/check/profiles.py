@@ -1,4 +1,4 @@
-"""What a language's text is like, from a small sample of its word table."""
+"""Describes a language's letters and runs of letters, from a sample of its word table."""
 
 import unicodedata
 from collections import Counter
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evenlex.kernels.arrays import Int64s, int64s, string_buffers
+from evenlex.kernels.arrays import Int64s, int64s
 
 SAMPLE_WORDS = 1200
 WORD_BYTES = 96  # longer words are cut short
@@ -20,7 +21,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Fingerprint(NamedTuple):
-    """Short runs of letters, blind to case, accents and Unicode form.
+    """A vector of the counts of short runs of letters, blind to case, accents and Unicode form.
 
     The dot product of two vectors is 0.7 to 0.9 for one language in an alphabet, 0.4 to 0.65 for
     two languages in the same alphabet, and about 0 for different scripts.
@@ -33,25 +34,17 @@ class Fingerprint(NamedTuple):
 
 class Profile:
     def __init__(self, table: pa.Table) -> None:
-        data, offsets = string_buffers(table["word"])
         ends = int64s(table["count"]).cumsum()
         self.words = int(ends[-1])
-        self.distinct_bytes = int(offsets[-1] - offsets[0])
-        """How much there is to learn, however often it is repeated."""
+        self.distinct_bytes: int = pc.sum(pc.binary_length(table["word"])).as_py()
 
         size = min(SAMPLE_WORDS, self.words)
         rows = ends.searchsorted((np.arange(size) * (self.words / size)).astype(np.int64), "right")
-        lengths = np.minimum(offsets[rows + 1] - offsets[rows], WORD_BYTES) + 1
-        stops = lengths.cumsum()
-        places = np.arange(stops[-1]) + (offsets[rows] - stops + lengths).repeat(lengths)
-        sample = data.take(places, mode="clip")
-        sample[stops - 1] = 0
-        self.sample = sample.tobytes().decode(errors="ignore")
+        drawn = pc.binary_slice(table["word"].take(rows).cast(pa.large_binary()), 0, WORD_BYTES)
+        self.sample = b"\0".join([*drawn.to_pylist(), b""]).decode(errors="ignore")
         """Words drawn in proportion to their counts, each followed by a NUL."""
         self.sample_words = size
-
-        points, counts = np.unique(_points(self.sample), return_counts=True)
-        found = zip(map(chr, points.tolist()), counts.tolist(), strict=True)
+        found = Counter(self.sample).items()
         self.letters = Counter({c: n for c, n in found if unicodedata.category(c)[0] in "LM"})
         """The sample's letters and combining marks."""
 
@@ -64,7 +57,8 @@ class Profile:
         return name if name == "CJK" else name.title()
 
     def fingerprint(self) -> Fingerprint:
-        points = _points(unicodedata.normalize("NFD", self.sample.lower()))
+        text = unicodedata.normalize("NFD", self.sample.lower())
+        points = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.int64)
         points = points[(points < _ACCENTS) | (points >= _GREEK)]
         points[(points < ord("a")) | ((points > ord("z")) & (points < ord("ß")))] = 0
         points[(points >= _PUNCTUATION) & (points < _KANA) | (points >> 8 == 0xFF)] = 0
@@ -91,7 +85,3 @@ def _run_vector(points: Int64s, orders: tuple[int, ...]) -> NDArray[np.float32]:
     weights = np.sqrt(counts) * (1 - 2 * (top & 1))
     vector = np.bincount(top >> 1, weights, 1 << DIMENSION_BITS).astype(np.float32)
     return vector / np.float32(np.linalg.norm(vector) or 1)
-
-
-def _points(text: str) -> Int64s:
-    return np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.int64)

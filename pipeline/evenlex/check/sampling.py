@@ -1,4 +1,4 @@
-"""A few megabytes of each language, and what they say about the whole corpus."""
+"""Reads a few megabytes of each language, and estimates the whole corpus's size from them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,20 +30,15 @@ Read = list[tuple[str, Batch]]  # each with the URL of its file
 
 @dataclass
 class LanguageSample:
-    """Of one language."""
+    """The text that was read of one language, and the files that hold the language."""
 
     files: set[str] = field(default_factory=set)
     total_bytes: float = 0  # an estimate for the whole corpus
     batches: list[Batch] = field(default_factory=list)
 
-    def add(self, other: "LanguageSample") -> None:
-        self.files |= other.files
-        self.total_bytes += other.total_bytes
-        self.batches += other.batches
-
     @property
     def documents(self) -> pa.ChunkedArray:
-        """Without the words of sources that hold ready counts."""
+        """The sample's documents. Sources that hold ready counts have none."""
         texts = [batch.documents for batch in self.batches if batch.counts is None]
         return pa.chunked_array(texts, pa.large_string())
 
@@ -63,7 +58,7 @@ class LanguageSample:
 
 
 def read_samples(sources: Sequence[Source], quotas: Quotas) -> dict[str, LanguageSample]:
-    """By language, in order. Of languages that a column names, the rarest may be missed."""
+    """A sample of each language, by name. Of those that a column names, rare ones may be missed."""
     files = [whole_files(source, index) for index, source in enumerate(sources)]
     groups = estimated(by_language(chain.from_iterable(files)))
     share = max(SAMPLE_BYTES // len(groups), LEAST_BYTES)
@@ -90,13 +85,15 @@ def read_samples(sources: Sequence[Source], quotas: Quotas) -> dict[str, Languag
     samples: dict[str, LanguageSample] = defaultdict(LanguageSample)
     for (index, _), some in found.items():
         for language, part in some.items():
-            part.total_bytes = min(part.total_bytes, caps[index].of(language) or part.total_bytes)
-            samples[language].add(part)
+            whole, cap = samples[language], caps[index].of(language)
+            whole.total_bytes += min(part.total_bytes, cap or part.total_bytes)
+            whole.files |= part.files
+            whole.batches += part.batches
     return dict(sorted(samples.items()))
 
 
 def _quick_shards(files: list[Shard], amount: int, seed: int, languages: int) -> list[Shard]:
-    """About `amount` in windows, of one of a source's `languages`. No file is opened."""
+    """Shards that cover about `amount` bytes of `files`, planned without opening any."""
     total = sum(whole.nbytes for whole in files)
     if total <= amount:
         return [replace(f, limit=f.nbytes + amount // len(files)) for f in files]
@@ -110,7 +107,7 @@ def _quick_shards(files: list[Shard], amount: int, seed: int, languages: int) ->
 
 
 def _by_language(files: list[Shard], amount: int, read: Read) -> dict[str, LanguageSample]:
-    """Of the files of one language, or of those whose rows name theirs."""
+    """Groups the batches read from `files` by language, and estimates each language's size."""
     named, total = files[0].language, sum(whole.nbytes for whole in files)
     found: dict[str, LanguageSample] = defaultdict(LanguageSample)
     if named:
@@ -128,7 +125,7 @@ def _by_language(files: list[Shard], amount: int, read: Read) -> dict[str, Langu
 
 
 def _batches(shard: Shard) -> list[Batch]:
-    """Where a fair sample would read on and keep a share of the rows, the start stands in."""
+    """Reads a shard. Of a part that keeps a share of its rows, it reads that much of the start."""
     batches = []
     for part in parts(shard):
         limit = part.nbytes * (covered(part.keep[None]) if part.keep else 2)
@@ -137,7 +134,7 @@ def _batches(shard: Shard) -> list[Batch]:
 
 
 def _start(shard: Shard) -> list[Batch]:
-    """If the first document is longer than the shard's limit, its beginning stands in."""
+    """Reads a shard up to its limit, or the beginning of a first document that exceeds it."""
     batches = list(read_shard(shard))
     if any(len(batch.documents) for batch in batches):
         return batches

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from evenlex import storage
 from evenlex.check import condensed, contents, preflight, review
 from evenlex.check.profiles import Profile
@@ -29,36 +27,22 @@ from evenlex.text import TextRules
 from evenlex.text.counter import is_fast
 
 
-class RunEstimate(NamedTuple):
-    text_bytes: float
-    cores: int
-    counting_seconds: float
-    training_seconds: float
-    training_bytes: int
-
-    def __str__(self) -> str:
-        return (
-            f"Roughly: {amount(self.text_bytes)} of text, {_duration(self.counting_seconds)} to "
-            f"count on {self.cores} cores like these, then {_duration(self.training_seconds)} and "
-            f"{amount(self.training_bytes)} of memory to train."
-        )
-
-
-def estimate(
+def _estimate(
     job: Job, samples: Mapping[str, LanguageSample], tables: Tables, sample_seconds: float
-) -> RunEstimate:
-    """`sample_seconds` is the processor time that reading and counting the samples took."""
+) -> tuple[str, int]:
+    """A sentence on the run's time and memory, and that memory in bytes."""
     footprint, workers = job.algorithm.footprint, job.config.workers or cores()
     sizes = [sample.vocabulary(tables[name]) for name, sample in samples.items()]
     words, nbytes = map(sum, zip(*sizes, strict=True))
     exact = footprint.fixed + footprint.cost(words, nbytes, nbytes)
-    memory, rate = (
-        min(exact, job.config.trainer.memory or exact),
-        job.algorithm.seconds_per_megabyte,
-    )
+    memory = min(exact, job.config.trainer.memory or exact)
     total = sum(sample.total_bytes for sample in samples.values())
     counting = sample_seconds * total / sum(sample.nbytes for sample in samples.values()) / workers
-    return RunEstimate(total, workers, counting, rate * nbytes / 1e6 * memory / exact, memory)
+    training = job.algorithm.seconds_per_megabyte * nbytes / 1e6 * memory / exact
+    return (
+        f"Roughly: {amount(total)} of text, {_duration(counting)} to count on {workers} cores like "
+        f"these, then {_duration(training)} and {amount(memory)} of memory to train."
+    ), memory
 
 
 def _duration(seconds: float) -> str:
@@ -82,7 +66,7 @@ class Language(NamedTuple):
 class Survey:
     languages: dict[str, Language]
     unused_dev: list[str]  # languages that have a dev set and no corpus
-    estimate: RunEstimate
+    estimate: str
     warnings: list[str]
 
     def __str__(self) -> str:
@@ -99,7 +83,7 @@ class Survey:
             "",
             "Floor: the tokens a line of parallel text costs even if every word is one token.",
             *([f"Dev sets without a corpus: {listing(self.unused_dev)}."] * bool(self.unused_dev)),
-            str(self.estimate),
+            self.estimate,
             "",
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
@@ -107,13 +91,14 @@ class Survey:
 
 
 def survey(config: Config) -> Survey:
-    """Refuses what `train` would refuse, and writes nothing."""
+    """Checks a config on a sample of its corpus. Refuses what `train` would; writes nothing."""
     job = Job(config)
     job.check_budget()
     samples, tables, seconds = _counted_samples(job)
     dev, test = job.parallel_text(list(samples))
     dev_files, parallel = _files(job.algorithm.dev), test | dev
-    given, parallel_tables = job.training_input(tables, dev), count_lines(job.rules, parallel)
+    given, words = job.training_input(tables, dev), count_lines(job.rules, parallel)
+    floors = {name: int64s(words[name]["count"]).sum() / len(parallel[name]) for name in parallel}
     repeated = {name: contents.repeated(sample.documents) for name, sample in samples.items()}
     ratios = job.algorithm.ratios(given)
     languages = {
@@ -123,12 +108,12 @@ def survey(config: Config) -> Survey:
             sample.total_bytes,
             Profile(tables[name]).script(),
             repeated[name],
-            _floor(parallel_tables[name], parallel[name]) if name in parallel else None,
+            floors.get(name),
             ratios.get(name),
         )
         for name, sample in samples.items()
     }
-    needs = estimate(job, samples, tables, seconds)
+    estimate, memory = _estimate(job, samples, tables, seconds)
     partial = {name for name, found in samples.items() if found.total_bytes > 2 * found.nbytes}
     warnings = [
         *preflight(dev, test),
@@ -137,14 +122,14 @@ def survey(config: Config) -> Survey:
         *condensed(contents.leaked(samples, dev, "dev set")),
         *condensed(contents.leaked(samples, test, "evaluation text")),
         *condensed(contents.records(samples)),
-        *_setting_warnings(config, job.rules, list(samples), needs),
+        *_setting_warnings(config, job.rules, list(samples), memory),
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
-    return Survey(languages, unused, needs, warnings)
+    return Survey(languages, unused, estimate, warnings)
 
 
 def _setting_warnings(
-    config: Config, rules: TextRules, languages: list[str], needs: RunEstimate
+    config: Config, rules: TextRules, languages: list[str], memory: int
 ) -> Iterator[str]:
     for source in config.corpus:
         if source.language_column and (unmet := Languages.of(source).unmatched(languages)):
@@ -157,9 +142,9 @@ def _setting_warnings(
             "These text rules have no fast path, so counting goes through `tokenizers` and takes "
             "many times longer. Every preset has one."
         )
-    if not config.trainer.memory and needs.training_bytes > free_memory():
+    if not config.trainer.memory and memory > free_memory():
         yield (
-            f"Exact training may need {amount(needs.training_bytes)} of memory, and this "
+            f"Exact training may need {amount(memory)} of memory, and this "
             f"machine has {amount(free_memory())} free. Set `trainer.memory`."
         )
 
@@ -184,10 +169,6 @@ def _files(source: Source | None) -> dict[str | None, list[str]]:
     for whole in whole_files(source) if source else ():
         found[whole.language].append(whole.file.url)
     return found
-
-
-def _floor(table: pa.Table, lines: pa.Array) -> float:
-    return int(int64s(table["count"]).sum()) / len(lines)
 
 
 def _places(urls: list[str]) -> str:

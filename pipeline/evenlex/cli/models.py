@@ -58,7 +58,7 @@ def evaluate(
 
 
 def _check_place(report: str, overwrite: bool) -> None:
-    """A slip such as `--report a.json b.json` must cost no tokenizer, nor a run its own report."""
+    """Refuses a report that would replace another file, as `--report a.json b.json` would."""
     from evenlex import storage
     from evenlex.outputs import REPORT, is_run
     from evenlex.outputs.replacing import is_report

@@ -1,7 +1,6 @@
 """Encode many documents: split them with the fast rules, and encode each distinct word once."""
 
 from collections.abc import Callable
-from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -27,20 +26,8 @@ class Encoder:
 
     def __init__(self, tokenizer: Tokenizer, workers: int = 1) -> None:
         added = {token.content: i for i, token in tokenizer.get_added_tokens_decoder().items()}
-        self._prepare(saved_model(tokenizer), added, TextRules.from_tokenizer(tokenizer), workers)
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any], rules: TextRules, workers: int = 1) -> Self:
-        """From a parsed tokenizer.json and the rules it was made from, sparing a `Tokenizer`."""
-        encoder = cls.__new__(cls)
-        added = {token["content"]: token["id"] for token in saved["added_tokens"]}
-        encoder._prepare(saved["model"], added, rules, workers)
-        return encoder
-
-    def _prepare(
-        self, model: dict[str, Any], added: dict[str, int], rules: TextRules, workers: int
-    ) -> None:
-        self.rules, self.model, self._workers = rules, WordModel(model), workers
+        rules = self.rules = TextRules.from_tokenizer(tokenizer)
+        self.model, self._workers = WordModel(saved_model(tokenizer)), workers
         self.vocab_size = max([self.model.last_id, *added.values()]) + 1
         ids = np.array([added[token.content] for token in reversed(rules.special_tokens)], np.int32)
         self._specials = ids, np.arange(len(ids) + 1)

@@ -1,4 +1,4 @@
-"""Any tokenizers, side by side on one text."""
+"""Measures several tokenizers on one text, for `evenlex evaluate`."""
 
 import os
 from collections import Counter, defaultdict
@@ -14,9 +14,9 @@ from evenlex.config.load import validated
 from evenlex.config.source import Source
 from evenlex.encoding import Encoder
 from evenlex.errors import UserError, explaining_memory_errors, listing
-from evenlex.evaluate import summarize, tally_shards, tally_texts
+from evenlex.evaluate import tally_shards, tally_texts
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
-from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation
+from evenlex.evaluate.metrics import PER_BYTE, PER_LINE, Evaluation, summarize
 from evenlex.outputs import load_tokenizer
 from evenlex.process import library_call
 from evenlex.runtime.machine import cores
@@ -79,12 +79,12 @@ def compare(
         tallies = [tally_texts(encoder, parallel, workers) for encoder in encoders]
     else:
         tallies = tally_shards(encoders, shards, workers)
-    if not all(tallies):
+    if not tallies:
         raise UserError(
             f"There is no text to evaluate on in {listing(s.location for s in sources)}."
         )
     for source in sources:
-        check_rows_included(source, tallies[0])
+        check_rows_included(source, tallies[0].texts["language"].to_list())
     results = {
         name: summarize(encoder, found, unit, held_out=None)
         for name, encoder, found in zip(tokenizers, encoders, tallies, strict=True)
@@ -114,7 +114,7 @@ def _parallel_text(
 
 
 def _read_all(sources: list[Source]) -> dict[str, pa.Array]:
-    """Each source may bring more languages, or more lines of the same ones."""
+    """The lines of all sources by language. A source may add languages, or lines to them."""
     parts = defaultdict(list)
     for source in sources:
         for language, lines in read_parallel(source).items():
@@ -127,7 +127,7 @@ def _read_all(sources: list[Source]) -> dict[str, pa.Array]:
 
 
 def _may_be_parallel(sources: list[Source], shards: list[Shard]) -> bool:
-    """Spares a corpus from being read into memory only to find that it is not."""
+    """Whether the files' sizes allow the text to be parallel, and to be read into memory."""
     sizes = Counter[str | None]()
     for shard in shards:
         sizes[shard.language] += shard.nbytes

@@ -1,13 +1,11 @@
-"""From token counts to the figures of `metrics.json`."""
+"""Computes the figures of `metrics.json` from token counts."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import polars as pl
 
-from evenlex.kernels.arrays import Floats, Int64s
+from evenlex.encoding import Encoder
 from evenlex.sources.languages import english
 
 CostUnit = Literal["tokens per line", "tokens per byte"]
@@ -18,49 +16,16 @@ FORMAT_VERSION = 1
 RENYI_ORDER = 2.5
 
 
-class Usage(NamedTuple):
-    """How often tokens occur. It is sparse, so thousands of languages need little memory."""
+class Tally(NamedTuple):
+    """The size of some text, and how often each token occurs in it. Rows are in any order."""
 
-    ids: Int64s  # distinct and ascending
-    counts: Int64s
-
-    @classmethod
-    def of(cls, ids: NDArray[np.integer], weights: Int64s | None = None) -> "Usage":
-        counts = np.bincount(ids, weights)
-        used = np.flatnonzero(counts != 0)
-        return cls(used, counts[used].astype(np.int64))
+    texts: pl.DataFrame  # language, lines, bytes, words, tokens
+    usage: pl.DataFrame  # language, id, count
 
     @classmethod
-    def total(cls, parts: Iterable["Usage"]) -> "Usage":
-        ids, counts = zip(cls.of(np.zeros(0, np.int64)), *parts, strict=True)
-        return cls.of(np.concatenate(ids), np.concatenate(counts))
-
-    @property
-    def tokens(self) -> int:
-        return int(self.counts.sum())
-
-
-@dataclass(frozen=True)
-class TextUsage:
-    """Some text and its tokens."""
-
-    lines: int
-    nbytes: int
-    words: int
-    usage: Usage
-
-    @classmethod
-    def total(cls, parts: list["TextUsage"]) -> "TextUsage":
-        return cls(
-            sum(part.lines for part in parts),
-            sum(part.nbytes for part in parts),
-            sum(part.words for part in parts),
-            Usage.total(part.usage for part in parts),
-        )
-
-    def extent(self, unit: CostUnit) -> int:
-        """What the number of tokens is divided by to give the cost."""
-        return self.lines if unit == PER_LINE else self.nbytes
+    def total(cls, parts: Iterable["Tally"]) -> "Tally":
+        texts, usage = map(pl.concat, zip(*parts, strict=True))
+        return cls(texts.group_by("language").sum(), usage.group_by("language", "id").sum())
 
 
 class TextMetrics(TypedDict):
@@ -72,13 +37,16 @@ class TextMetrics(TypedDict):
     renyi_efficiency: float
 
 
+_KEYS = list(TextMetrics.__annotations__)
+
+
 class LanguageMetrics(TextMetrics):
     cost: float
     relative_to_english: float | None
 
 
 class Evaluation(TextMetrics):
-    """One tokenizer on one text. The inherited figures are those of all languages together."""
+    """The figures of one tokenizer on one text. The inherited ones are over all languages."""
 
     format_version: int
     held_out: bool | None  # None where it is unknown what the tokenizer was trained on
@@ -93,75 +61,64 @@ class Evaluation(TextMetrics):
     dev: NotRequired["Evaluation"]  # the same tokenizer on the dev sets
 
 
-def gini(costs: ArrayLike) -> float:
+def gini(cost: pl.Expr) -> pl.Expr:
     """Half the mean absolute difference between costs, over their mean. 0 is perfectly even."""
-    ordered: Floats = np.sort(np.asarray(costs, np.float64))
-    n = len(ordered)
-    differences = float((ordered * np.arange(1 - n, n, 2)).sum())
-    return max(0.0, _ratio(differences, n * float(ordered.sum())))
+    ordered, n = cost.sort(), cost.len().cast(pl.Int64)
+    differences = (ordered * pl.int_range(1 - n, n, 2)).sum()
+    return _ratio(differences, n * ordered.sum()).clip(0)
 
 
-def renyi_efficiency(counts: Int64s, vocab_size: int) -> float:
-    """The tokens' Rényi entropy, over that of a vocabulary whose tokens are used equally often."""
-    if len(counts) < 2:
-        return 0.0
-    entropy = np.log(((counts / counts.sum()) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER)
-    return float(entropy / np.log(vocab_size))
+def cost_summary() -> dict[str, pl.Expr]:
+    """Aggregates the `cost` of languages. Sorting makes sums independent of the order of rows."""
+    cost = pl.col("cost")
+    return {"mean_cost": cost.sort().mean(), "worst_cost": cost.max(), "gini": gini(cost)}
 
 
-def evaluation(
-    tallies: Mapping[str, TextUsage],
-    unit: CostUnit,
-    vocab_size: int,
-    unknown_id: int,
-    held_out: bool | None,
-) -> Evaluation:
-    """`unknown_id` is negative for a tokenizer that has no unknown token."""
-
-    def figures(tally: TextUsage) -> TextMetrics:
-        ids, counts = tally.usage
-        tokens = tally.usage.tokens
-        return TextMetrics(
-            tokens=tokens,
-            bytes_per_token=_rounded(_ratio(tally.nbytes, tokens)),
-            tokens_per_word=_rounded(_ratio(tokens, tally.words)),
-            vocabulary_used=_rounded(len(ids) / vocab_size),
-            unknown_rate=_rounded(_ratio(int(counts[ids == unknown_id].sum()), tokens)),
-            renyi_efficiency=_rounded(renyi_efficiency(counts, vocab_size)),
-        )
-
-    costs = {
-        name: _ratio(tallies[name].usage.tokens, tallies[name].extent(unit))
-        for name in sorted(tallies)
+def summarize(encoder: Encoder, tally: Tally, unit: CostUnit, held_out: bool | None) -> Evaluation:
+    """The figures of each language, and of all together."""
+    cost = _ratio(pl.col("tokens"), pl.col("lines" if unit == PER_LINE else "bytes"))
+    rows = _figures(encoder, tally).with_columns(cost=cost).sort("language")
+    reference = dict(rows["language", "cost"].rows()).get(english(rows["language"]))
+    relative = pl.col("cost") / (reference or None)
+    by_language = rows.select("language", "cost", relative.alias("relative_to_english"), *_KEYS)
+    joined = Tally(*(frame.with_columns(language=pl.lit("")) for frame in tally))
+    worst = pl.col("language").get(pl.col("cost").arg_max())
+    head = {"format_version": FORMAT_VERSION, "held_out": held_out, "cost_unit": unit}
+    figures = {
+        **head,
+        "vocab_size": encoder.vocab_size,
+        **_rounded(rows.select(**cost_summary(), worst_language=worst))[0],
+        **_rounded(_figures(encoder, Tally.total([joined]))[_KEYS])[0],
+        "languages": {row.pop("language"): row for row in _rounded(by_language)},
     }
-    reference = costs.get(english(costs) or "")
-    overall = figures(TextUsage.total(list(tallies.values())))
-    worst = max(costs, key=costs.__getitem__)
-    return Evaluation(
-        format_version=FORMAT_VERSION,
-        held_out=held_out,
-        cost_unit=unit,
-        vocab_size=vocab_size,
-        mean_cost=_rounded(sum(costs.values()) / len(costs)),
-        worst_cost=_rounded(costs[worst]),
-        worst_language=worst,
-        gini=_rounded(gini(list(costs.values()))),
-        **overall,  # type: ignore[typeddict-item]  # it might hold the optional keys too
-        languages={
-            name: LanguageMetrics(
-                cost=_rounded(cost),
-                relative_to_english=_rounded(cost / reference) if reference else None,
-                **figures(tallies[name]),
-            )
-            for name, cost in costs.items()
-        },
+    return cast(Evaluation, figures)
+
+
+def _figures(encoder: Encoder, tally: Tally) -> pl.DataFrame:
+    """The rows of `tally.texts`, with the columns of `TextMetrics`."""
+    count, tokens, size = pl.col("count"), pl.col("tokens"), encoder.vocab_size
+    entropy = (count.sort() / count.sum()).pow(RENYI_ORDER).sum().log() / (1 - RENYI_ORDER)
+    used = tally.usage.group_by("language").agg(
+        vocabulary_used=pl.len(),
+        unknown_rate=count.filter(pl.col("id") == encoder.model.unknown).sum() / count.sum(),
+        renyi_efficiency=_ratio(entropy.abs(), pl.lit(size).log()),
+    )
+    rows = tally.texts.join(used, "language", "left").fill_null(0)
+    return rows.with_columns(
+        # polars divides by a single number through its reciprocal, which is less exact.
+        vocabulary_used=pl.col("vocabulary_used") / pl.Series([size] * len(rows)),
+        bytes_per_token=_ratio(pl.col("bytes"), tokens),
+        tokens_per_word=_ratio(tokens, pl.col("words")),
     )
 
 
-def _ratio(numerator: float, denominator: float) -> float:
-    return numerator / denominator if denominator else 0.0
+def _ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
+    return pl.when(denominator > 0).then(numerator / denominator).otherwise(0.0)
 
 
-def _rounded(value: float) -> float:
-    """The last bits of a logarithm differ between processors, and outputs must not."""
-    return float(f"{value:.7g}")
+def _rounded(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    """The rows with 7 significant digits, as a logarithm's last bits differ between processors."""
+    return [
+        {key: float(f"{x:.7g}") if isinstance(x, float) else x for key, x in row.items()}
+        for row in rows.to_dicts()
+    ]

@@ -1,4 +1,4 @@
-"""Evaluations as text: the columns that the terminal and the report share."""
+"""Formats evaluations as plain tables, and defines the columns that the pages show too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ LANGUAGE_COLUMNS = (
 
 
 def basis(result: Evaluation) -> str:
-    """What the figures mean, in a sentence or two."""
+    """A sentence or two on the unit of cost, and on whether the text is held out."""
     if result["cost_unit"] == PER_BYTE:
         return (
             "Cost is tokens per byte, as the text is not parallel. "
@@ -60,7 +60,7 @@ def basis(result: Evaluation) -> str:
 
 
 def caveats(results: Mapping[str, Evaluation]) -> list[str]:
-    """What makes figures unfit to compare. One that cannot spell a language looks cheap in it."""
+    """Warnings about results that were measured on different texts, or that lose text."""
     found = []
     if len({(result["held_out"], *result["languages"]) for result in results.values()}) > 1:
         found.append("These were not all measured on the same text, so their figures differ by it.")

@@ -1,82 +1,68 @@
-"""What a BPE tokenizer would cost with only its first merges, without encoding anything again.
+"""Computes what a BPE tokenizer would cost with only its first merges, without encoding again.
 
 Every token is the root of a tree of merges. Undoing one use of a merge adds one token, so the text
 under the first k merges is as long as it is now, plus the uses of all the later merges.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
 import numpy as np
+import polars as pl
 
-from evenlex.evaluate.metrics import CostUnit, TextUsage, Usage, gini
-from evenlex.kernels.arrays import Int64s
-from evenlex.model import Model
+from evenlex.evaluate.metrics import Tally, cost_summary
+from evenlex.model import Merges, Model
 
 HALVINGS = 5  # the curves start at 1/32 of the vocabulary, where the alphabet allows
 POINTS = 8 * HALVINGS + 1
 
 
-class MergeTree(NamedTuple):
-    """The merges that this training made. The tokens it started from are leaves."""
+def merge_tree(model: Model, prefix: str) -> pl.DataFrame:
+    """A row for each token that this training's merges made, in their order.
 
-    parts: Int64s  # by token id: the two ids that it joins, both smaller; or -1, -1
-    ids: Int64s  # the tokens that merges made, in order
-    languages: list[str | None]  # for each of `ids`, the language it was chosen for
-
-    @classmethod
-    def of(cls, model: Model, prefix: str) -> "MergeTree":
-        number = {token: index for index, token in enumerate(model.tokens)}
-        made: dict[int, tuple[int, int]] = {}
-        languages = []
-        for left, right, frequency, language in zip(*model.merges or (), strict=True):
-            token, pair = number[left + right.removeprefix(prefix)], (number[left], number[right])
-            if frequency is not None and token > max(pair) and token not in made:
-                made[token] = pair
-                languages.append(language)
-        ids = np.array(list(made), np.int64)
-        parts = np.full((len(model.tokens), 2), -1, np.int64)
-        parts[ids] = np.array(list(made.values()), np.int64).reshape(-1, 2)
-        return cls(parts, ids, languages)
-
-    def formed(self, usage: Usage) -> Usage:
-        """How often each merged token was formed, whether or not it was then merged further."""
-        levels = []
-        ids, counts = usage
-        inside = ids < len(self.parts)  # added tokens may follow the model's
-        ids, counts = ids[inside], counts[inside]
-        while (merged := self.parts[ids, 0] >= 0).any():
-            levels.append(Usage(ids[merged], counts[merged]))
-            ids, counts = self.parts[ids[merged]].ravel(), counts[merged].repeat(2)
-            if len(ids) > len(self.parts):  # a huge token has millions of parts, and few differ
-                ids, counts = Usage.of(ids, counts)
-        return Usage.total(levels)
-
-
-class Growth(NamedTuple):
-    """Figures at several sizes of the vocabulary, ascending."""
-
-    sizes: list[int]
-    mean_cost: list[float]
-    worst_cost: list[float]
-    gini: list[float]
-
-
-def growth(tree: MergeTree, tallies: Mapping[str, TextUsage], unit: CostUnit) -> Growth:
-    full = len(tree.parts)
-    start = full - len(tree.ids)
-    sizes = np.unique(np.geomspace(max(start, full >> HALVINGS), full, POINTS).round().astype(int))
-    needed = np.zeros(full, np.int64)  # by token id: the smallest vocabulary that has it
-    needed[tree.ids] = np.arange(start + 1, full + 1)
-    rows = []
-    for tally in tallies.values():
-        ids, counts = tree.formed(tally.usage)
-        gained = np.bincount(np.searchsorted(sizes, needed[ids]), counts, len(sizes))
-        rows.append((tally.usage.tokens + gained.sum() - gained.cumsum()) / tally.extent(unit))
-    costs = np.array(rows)
-    return Growth(
-        sizes.tolist(),
-        costs.mean(axis=0).tolist(),
-        costs.max(axis=0).tolist(),
-        [gini(column) for column in costs.T],
+    `left` and `right` are the ids that `id` joins, `owner` is the language that it was chosen for,
+    and `size` is that of the smallest vocabulary that has it.
+    """
+    types = {"left": pl.String, "right": pl.String, "frequency": pl.Int64, "owner": pl.String}
+    merges = pl.DataFrame(model.merges or Merges([], [], [], []), types, orient="col")
+    joined = pl.concat_str("left", pl.col("right").str.strip_prefix(prefix))
+    tokens = pl.col("id", "left", "right")
+    ids = tokens.replace_strict(model.tokens, range(len(model.tokens)), return_dtype=pl.Int64)
+    return (
+        merges.with_columns(id=joined)
+        .with_columns(ids)
+        .filter(
+            pl.col("frequency").is_not_null(), pl.col("id") > pl.max_horizontal("left", "right")
+        )
+        .filter(pl.col("id").is_first_distinct())
+        .with_columns(size=len(model.tokens) - pl.int_range(pl.len()).reverse())
     )
+
+
+def formed(tree: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
+    """The `count` of each merged `id` in each `language`, with its uses inside longer tokens."""
+    levels, parts = [], tree.select("id", part=pl.concat_list("left", "right")).explode("part")
+    parts = parts.join(tree, left_on="part", right_on="id", how="semi")
+    usage = usage.join(tree, "id", "semi").select("language", "id", "count")
+    while len(usage):
+        levels.append(usage)
+        inner = usage.lazy().join(parts.lazy(), "id").group_by("language", id="part")
+        usage = inner.agg(pl.col("count").sum()).collect()
+    return pl.concat([usage, *levels]).group_by("language", "id").sum()
+
+
+def costs_at(tree: pl.DataFrame, tally: Tally, sizes: list[int]) -> pl.DataFrame:
+    """The `cost` per line of each `language` at each `size` of the vocabulary. `sizes` ascend."""
+    grid = pl.Series("size", sizes)
+    step = pl.lit(grid).search_sorted(pl.col("size")).cast(pl.Int64) - 1  # the last without it
+    uses = formed(tree, tally.usage).join(tree.select("id", step=step), "id")
+    undone = uses.group_by("language", "step").agg(pl.col("count").sum())
+    rows = tally.texts.join(grid.to_frame().with_columns(step=pl.int_range(pl.len())), how="cross")
+    later = pl.col("count").fill_null(0).cum_sum(reverse=True).over("language", order_by="size")
+    rows = rows.join(undone, ["language", "step"], "left")
+    return rows.select("language", "size", cost=(pl.col("tokens") + later) / pl.col("lines"))
+
+
+def growth(tree: pl.DataFrame, tally: Tally) -> dict[str, list[float]]:
+    """The columns `size`, `mean_cost`, `worst_cost` and `gini`, by ascending size."""
+    start, full = tree["size"][0] - 1, tree["size"][-1]
+    sizes = np.unique(np.geomspace(max(start, full >> HALVINGS), full, POINTS).round().astype(int))
+    curves = costs_at(tree, tally, sizes.tolist()).group_by("size").agg(**cost_summary())
+    return curves.sort("size").to_dict(as_series=False)

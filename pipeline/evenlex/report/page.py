@@ -1,8 +1,9 @@
-"""The HTML page and its charts. Everything that comes from users passes through autoescaping."""
+"""Renders the HTML pages and their charts. All text from users is escaped."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import jinja2
 
@@ -11,9 +12,8 @@ from evenlex.evaluate.compare import Comparison
 from evenlex.evaluate.metrics import Evaluation
 from evenlex.evaluate.table import LANGUAGE_COLUMNS, SUMMARY_COLUMNS, basis, caveats, format_cost
 from evenlex.report import charts
-from evenlex.report.growth import Growth
 from evenlex.report.sentences import Segment, sentences
-from evenlex.report.vocabulary import RARE, Rarity, Share
+from evenlex.report.vocabulary import RARE, Rarity
 
 BASELINE = "Standard BPE"
 COLOURS = ("#0b7a75", "#d9631e", "#4059c9", "#b5368f", "#a68a00", "#2a9fd6")
@@ -22,11 +22,11 @@ BASELINE_COLOUR = "#8a919c"
 
 @dataclass(frozen=True)
 class Training:
-    """What only the run that trained a tokenizer can tell about it."""
+    """The parts of a report that need the training counts or the merges."""
 
     settings: Mapping[str, str]
-    growth: Mapping[str, Growth]  # by tokenizer; empty if the model has no merges to undo
-    shares: list[Share]
+    growth: Mapping[str, Any]  # by tokenizer; empty if the model has no merges to undo
+    shares: list[dict[str, Any]]
     has_merges: bool
     chosen: bool  # the trainer chose merges for languages; otherwise shares are by use
     rarity: Rarity
@@ -49,7 +49,7 @@ class Page:
 
 
 def with_baseline(name: str, metrics: Evaluation) -> dict[str, Evaluation]:
-    """A run's metrics as a page takes them."""
+    """A run's metrics under `name`, then those of its baseline if it has one."""
     return {name: metrics} | ({BASELINE: metrics["baseline"]} if "baseline" in metrics else {})
 
 

@@ -23,7 +23,7 @@ class Segment(NamedTuple):
 def sentences(
     tokenizers: Mapping[str, Tokenizer], texts: Mapping[str, pa.Array]
 ) -> dict[str, dict[str, list[Segment]]]:
-    """By language, then by tokenizer. The sentence is chosen by its length alone."""
+    """The pieces of one line, by language and then by tokenizer. Its length alone chooses it."""
     lengths = np.mean([np.diff(string_buffers(lines)[1]) for lines in texts.values()], axis=0)
     row = int(np.abs(lengths - BYTES_WANTED).argmin())
     return {
@@ -36,7 +36,7 @@ def sentences(
 
 
 def pieces(tokenizer: Tokenizer, text: str) -> list[Segment]:
-    """The pieces spell the text. What a tokenizer drops, such as spaces, joins a neighbour."""
+    """The text cut into tokens. What a tokenizer drops, such as spaces, joins a neighbour."""
     found: list[Segment] = []
     done = 0
     for start, end in tokenizer.encode(text, add_special_tokens=False).offsets:

@@ -1,30 +1,29 @@
-"""The report of a run, which compares its tokenizer with standard BPE from the same counts."""
+"""Builds the report of a run, which compares it with standard BPE from the same counts."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
 
+import polars as pl
 from tokenizers import Tokenizer
 
 from evenlex import progress
 from evenlex.algorithms.base import TrainingInput
 from evenlex.algorithms.bpe import Bpe
 from evenlex.config import Config
-from evenlex.counts.tables import Tables, hashes
+from evenlex.counts.tables import hashes
 from evenlex.digests import digest
 from evenlex.encoding import Encoder
 from evenlex.errors import UserError
-from evenlex.evaluate import summarize, table_usage, tally_texts
-from evenlex.evaluate.metrics import PER_LINE, Evaluation
+from evenlex.evaluate import table_usage, tally_texts
+from evenlex.evaluate.metrics import PER_LINE, Evaluation, summarize
 from evenlex.job import Job, Lines
 from evenlex.kernels.arrays import int64s
 from evenlex.model import Model
 from evenlex.model.files import tokenizer_files
-from evenlex.model.start import Start
 from evenlex.report import vocabulary
-from evenlex.report.growth import MergeTree, growth
+from evenlex.report.growth import growth, merge_tree
 from evenlex.report.page import BASELINE, Page, Training, with_baseline
 from evenlex.report.sentences import sentences
 from evenlex.text.pretrained import TOKENIZER
@@ -34,72 +33,58 @@ MOST_KEPT = 8
 _kept = ContextVar[dict[str, Model] | None]("baselines", default=None)
 
 
-class Trained(NamedTuple):
-    start: Start
-    model: Model
-    json: bytes
-    encoder: Encoder
-
-
 def assess(
-    job: Job, given: TrainingInput, own: Trained, test: Lines, held_out: bool
+    job: Job,
+    given: TrainingInput,
+    model: Model,
+    tokenizer: Tokenizer,
+    encoder: Encoder,
+    test: Lines,
+    held_out: bool,
 ) -> tuple[Evaluation, Page]:
+    """A run's metrics on the test text, and its report."""
     name, rules, corpus, workers = job.algorithm.title, job.rules, given.corpus, given.workers
-    trained, warnings = {name: own}, list(own.model.warnings)
+    tree, warnings = merge_tree(model, job.start.prefix), list(model.warnings)
+    tally, tokenizers = tally_texts(encoder, test, workers), {name: tokenizer}
+    metrics, merged = summarize(encoder, tally, PER_LINE, held_out), {name: (tree, tally)}
     if not job.algorithm.is_standard_bpe:
+        standard = Bpe.standard(job.config.trainer, len(model.tokens))
         try:
-            trained[BASELINE] = _baseline(
-                Bpe.standard(job.config.trainer, len(own.model.tokens)), given
-            )
+            other_tree, tokenizers[BASELINE] = _baseline(standard, given)
         except UserError as error:  # a WordLevel vocabulary can be smaller than the alphabet
             warnings.append(f"Standard BPE could not be trained for comparison. {error}")
+        else:
+            other = Encoder(tokenizers[BASELINE])
+            merged[BASELINE] = other_tree, tally_texts(other, test, workers)
+            metrics["baseline"] = summarize(other, merged[BASELINE][1], PER_LINE, held_out)
 
-    tallies = {key: tally_texts(each.encoder, test, workers) for key, each in trained.items()}
-    metrics = summarize(own.encoder, tallies[name], PER_LINE, held_out)
-    if BASELINE in trained:
-        metrics["baseline"] = summarize(
-            trained[BASELINE].encoder, tallies[BASELINE], PER_LINE, held_out
-        )
-
-    trees = {key: MergeTree.of(each.model, each.start.prefix) for key, each in trained.items()}
     # WordPiece has merges too, but does not encode by them.
-    grows = own.start.settings["type"] == "BPE" and all(len(tree.ids) for tree in trees.values())
-    usage = table_usage(own.encoder, corpus)
+    grows = job.start.settings["type"] == "BPE" and all(len(each) for each, _ in merged.values())
+    usage = table_usage(encoder, corpus)
+    uses = vocabulary.token_uses(usage, model.tokens)
     specials = {token.content for token in rules.special_tokens}
-    chosen = any(trees[name].languages)
+    chosen = tree["owner"].is_not_null().any()
+    languages = list(map(job.algorithm.group_of, corpus) if chosen else corpus)
     training = Training(
         settings=_settings(job.config),
-        growth={key: growth(trees[key], tallies[key], PER_LINE) for key in trained if grows},
-        shares=vocabulary.shares(
-            vocabulary.owners(usage, trees[name]),
-            list(map(job.algorithm.group_of, corpus) if chosen else corpus),
-        ),
-        has_merges=len(trees[name].ids) > 0,
+        growth={key: growth(*each) for key, each in merged.items() if grows},
+        shares=vocabulary.shares(vocabulary.owners(usage, tree), languages),
+        has_merges=len(tree) > 0,
         chosen=chosen,
-        rarity=vocabulary.rarity(usage, own.model.tokens, trees[name], specials, rules.byte_level),
+        rarity=vocabulary.rarity(uses, tree, specials, rules.byte_level),
     )
-    tokenizers = {key: Tokenizer.from_buffer(each.json) for key, each in trained.items()}
     title = f"{name}: {metrics['vocab_size']:,} tokens"
     examples = sentences(tokenizers, test)
     return metrics, Page(title, with_baseline(name, metrics), warnings, examples, training)
 
 
 def _settings(config: Config) -> dict[str, str]:
-    """The choices that shaped the tokenizer. Locations are left out, as reports get passed on."""
+    """The settings that differ from the defaults, without paths, as reports get passed on."""
+    hidden = {"dev", "extend", "initial_vocab", "fixed_vocab", "show_progress", "progress_format"}
     sections = config.model_dump(
         mode="json",
         include={"tokenizer": True, "trainer": True},
-        exclude={
-            "tokenizer": {"like"},
-            "trainer": {
-                "dev",
-                "extend",
-                "initial_vocab",
-                "fixed_vocab",
-                "show_progress",
-                "progress_format",
-            },
-        },
+        exclude={"tokenizer": {"like"}, "trainer": hidden},
         exclude_defaults=True,
     )
     return {
@@ -119,21 +104,16 @@ def sharing_baselines() -> Iterator[None]:
         _kept.reset(token)
 
 
-def _fingerprints(corpus: Tables) -> list[int]:
-    """Of the tables themselves: weights, quotas and thinning all shape them. Order does not."""
-    return [
-        int(hashes(table, "baseline") @ int64s(table["count"]).view("uint64"))
-        for table in corpus.values()
-    ]
-
-
-def _baseline(standard: Bpe, given: TrainingInput) -> Trained:
-    """Standard BPE from a run's own counts. Within `sharing_baselines`, it is trained once."""
+def _baseline(standard: Bpe, given: TrainingInput) -> tuple[pl.DataFrame, Tokenizer]:
+    """The merge tree and tokenizer of standard BPE, trained on a run's own counts."""
     rules, start, kept = given.rules, standard.start(given.rules), _kept.get()
     kept = {} if kept is None else kept
-    key = digest(
-        [standard.config.model_dump(mode="json"), rules.digest, _fingerprints(given.corpus)]
-    )
+    # Weights, quotas and thinning all shape the tables, so the key is of their contents.
+    contents = [
+        int(hashes(table, "baseline") @ int64s(table["count"]).view("uint64"))
+        for table in given.corpus.values()
+    ]
+    key = digest([standard.config.model_dump(mode="json"), rules.digest, contents])
     if key not in kept:
         progress.note("Training standard BPE on the same counts, for the report.")
         kept[key] = standard.train(given._replace(start=start, dev={}))
@@ -141,4 +121,4 @@ def _baseline(standard: Bpe, given: TrainingInput) -> Trained:
     if len(kept) > MOST_KEPT:
         del kept[next(iter(kept))]
     saved = tokenizer_files(model, start, rules)[TOKENIZER]
-    return Trained(start, model, saved, Encoder.from_saved(json.loads(saved), rules, given.workers))
+    return merge_tree(model, start.prefix), Tokenizer.from_buffer(saved)

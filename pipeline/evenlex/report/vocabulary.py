@@ -1,28 +1,20 @@
-"""How the training text uses the vocabulary: whose tokens they are, and which are hardly used."""
+"""Finds the language that each token serves, and the tokens that the training text hardly uses."""
 
-import re
-from collections import Counter
-from collections.abc import Mapping, Set
-from typing import NamedTuple
+from collections.abc import Set
+from typing import Any, NamedTuple
 
-import numpy as np
+import polars as pl
 
-from evenlex.evaluate.metrics import Usage
-from evenlex.report.growth import MergeTree
+from evenlex.report.growth import formed
 from evenlex.text.bytelevel import to_bytes
 
 PERIODS = 40
 RARE = 10  # occurrences in the whole training text
 EXAMPLES = 80
 MOST_SYMBOLS_SHOWN = 120
+BANDS = ["never", "1 to 9", "10 to 99", "100 to 999", "1,000 to 9,999", "10,000 or more"]
 
-_RESERVED = re.compile(r"<0x[0-9A-F]{2}>|<\|padding_\d+\|>")
-
-
-class Share(NamedTuple):
-    language: str | None  # None for what serves several languages
-    tokens: int
-    timeline: list[float]  # its part of each period of the training, first to last
+_RESERVED = r"^(<0x[0-9A-F]{2}>|<\|padding_\d+\|>)$"
 
 
 class Rarity(NamedTuple):
@@ -32,66 +24,61 @@ class Rarity(NamedTuple):
     examples: list[tuple[str, int]]  # readable tokens, spread over the rare, and their occurrences
 
 
-def owners(usages: Mapping[str, Usage], tree: MergeTree) -> list[str | None]:
-    """For each merge, or each token if there are no merges, the language that it serves.
+def owners(usage: pl.DataFrame, tree: pl.DataFrame) -> pl.DataFrame:
+    """The `owner` of each merged `id`, or of each used one if there are no merges; null if shared.
 
     Where the trainer does not say, that is the language which would account for most of its uses
     if all languages had equally much text.
     """
-    if any(tree.languages):
-        return tree.languages
-    size, merges = len(tree.parts), len(tree.ids) > 0
-    total, best, owner = np.zeros(size), np.zeros(size), np.zeros(size, np.int64)
-    for index, usage in enumerate(usages.values()):
-        ids, counts = tree.formed(usage) if merges else usage
-        rates = counts / max(usage.tokens, 1)
-        total[ids] += rates
-        better = rates > best[ids]
-        best[ids[better]], owner[ids[better]] = rates[better], index
-    owner[2 * best <= total] = len(usages)
-    names = [*usages, None]
-    return [names[index] for index in owner[tree.ids if merges else total > 0].tolist()]
+    if tree["owner"].is_not_null().any():
+        return tree["id", "owner"]
+    sizes = usage.group_by("language").agg(tokens=pl.col("count").sum())
+    uses = (formed(tree, usage) if len(tree) else usage).join(sizes, "language")
+    # Rates are whole numbers, so that their sums do not depend on the order of the rows.
+    rate = (pl.col("count") / pl.col("tokens") * 2.0**48).ceil().cast(pl.Int64)
+    totals = uses.group_by("id").agg(total=rate.sum())
+    found = uses.join(totals, "id").filter(2 * rate > pl.col("total"))
+    ids = tree.select("id") if len(tree) else usage.select(pl.col("id").unique().sort())
+    return ids.join(found.select("id", owner="language"), "id", "left", maintain_order="left")
 
 
-def shares(owned: list[str | None], languages: list[str]) -> list[Share]:
-    """Largest first. Languages that got nothing are listed too."""
+def shares(owned: pl.DataFrame, languages: list[str]) -> list[dict[str, Any]]:
+    """Each `owner`'s `tokens`, most first, and `timeline`: its share of each period of training."""
     periods = min(PERIODS, len(owned))
-    period = [index * periods // len(owned) for index in range(len(owned))]
-    totals, lengths, cells = (
-        Counter(owned),
-        Counter(period),
-        Counter(zip(owned, period, strict=True)),
+    rows = owned.with_columns(period=pl.int_range(pl.len()) * periods // pl.len())
+    names = pl.concat([pl.Series("owner", languages, pl.String), owned["owner"]]).unique()
+    lengths = rows.group_by("period").len("length")
+    return (
+        names.to_frame()
+        .join(lengths, how="cross")
+        .join(rows.group_by("owner", "period").len(), ["owner", "period"], "left", nulls_equal=True)
+        .with_columns(pl.col("len").fill_null(0))
+        .group_by("owner")
+        .agg(tokens=pl.sum("len"), timeline=(pl.col("len") / pl.col("length")).sort_by("period"))
+        .sort(["tokens", "owner"], descending=[True, False], nulls_last=True)
+        .to_dicts()
     )
-    found = [
-        Share(name, totals[name], [cells[name, index] / lengths[index] for index in range(periods)])
-        for name in dict.fromkeys([*languages, *totals])
-    ]
-    return sorted(found, key=lambda share: -share.tokens)
 
 
-def rarity(
-    usages: Mapping[str, Usage],
-    tokens: list[str],
-    tree: MergeTree,
-    specials: Set[str],
-    byte_level: bool,
-) -> Rarity:
-    """Among the tokens that this training learned, which leaves out the alphabet and specials."""
-    counts = np.zeros(len(tokens), np.int64)
-    used = Usage.total(usages.values())
-    counts[used.ids] = used.counts
-    learned = tree.ids.tolist() or [
-        index
-        for index, token in enumerate(tokens)
-        if len(token) > 1 and token not in specials and not _RESERVED.fullmatch(token)
-    ]
-    occurrences = zip(counts[learned].tolist(), learned, strict=True)
-    rare = sorted((count, index) for count, index in occurrences if count < RARE)
-    labels = ["never", "1 to 9", "10 to 99", "100 to 999", "1,000 to 9,999", "10,000 or more"]
-    bands = np.bincount(np.digitize(counts[learned], 10 ** np.arange(5)), minlength=len(labels))
-    shown = rare[:: 1 + len(rare) // EXAMPLES]
-    examples = [(readable(tokens[index], byte_level), count) for count, index in shown]
-    return Rarity(list(zip(labels, bands.tolist(), strict=True)), len(rare), len(learned), examples)
+def token_uses(usage: pl.DataFrame, tokens: list[str]) -> pl.DataFrame:
+    """`id`, `token` and its `uses` in all languages together, by id."""
+    uses = usage.group_by("id").agg(uses=pl.col("count").sum())
+    rows = pl.DataFrame({"id": range(len(tokens)), "token": tokens})
+    return rows.join(uses, "id", "left", maintain_order="left").fill_null(0)
+
+
+def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str], byte_level: bool) -> Rarity:
+    """Counts the learned tokens by their uses. That leaves out the alphabet and special tokens."""
+    token = pl.col("token")
+    is_given = (token.str.len_chars() < 2) | token.is_in(specials) | token.str.contains(_RESERVED)
+    learned = uses.join(tree, "id", "semi") if len(tree) else uses.filter(~is_given)
+    band = pl.sum_horizontal(pl.col("uses") >= 10**power for power in range(len(BANDS) - 1))
+    sizes = dict(learned.group_by(band).len().rows())
+    rare = learned.filter(pl.col("uses") < RARE).sort("uses", "id")
+    shown = rare["token", "uses"].gather_every(1 + len(rare) // EXAMPLES).rows()
+    examples = [(readable(token, byte_level), count) for token, count in shown]
+    bands = [(label, sizes.get(index, 0)) for index, label in enumerate(BANDS)]
+    return Rarity(bands, len(rare), len(learned), examples)
 
 
 def readable(token: str, byte_level: bool) -> str:
