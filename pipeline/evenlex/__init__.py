@@ -14,21 +14,14 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = ["BPE", "OutputType", "Run", "UserError", "count", "open_run", "train"]
 
-# Loaded on first use, so that `evenlex --help` imports neither Numba nor Arrow.
-_HOMES = {
-    "BPE": "yttm",
-    "OutputType": "yttm",
-    "Run": "outputs",
-    "open_run": "outputs",
-    "count": "run",
-    "train": "run",
-}
+# Loaded on first use, so that the command line can tune polars before it is imported.
+_HOMES = {"yttm": ("BPE", "OutputType"), "outputs": ("Run", "open_run"), "run": ("count", "train")}
 
 
 @library_call()
 def __getattr__(name: str) -> Any:
     if name == "trainers":
         return import_module("evenlex.trainers")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'evenlex' has no attribute {name!r}")
-    return getattr(import_module(f"evenlex.{_HOMES[name]}"), name)
+    for home in (home for home, names in _HOMES.items() if name in names):
+        return getattr(import_module(f"evenlex.{home}"), name)
+    raise AttributeError(f"module 'evenlex' has no attribute {name!r}")

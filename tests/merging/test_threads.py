@@ -45,7 +45,7 @@ def test_small_words_in_many_parts(counts, prefix, workers):
 
 @pytest.mark.parametrize(("size", "longest"), [(40_000, 14), (60, 3000)])
 @pytest.mark.parametrize("is_assisted", [True, False])
-def test_large_merges_whether_or_not_assistants_come(
+def test_large_merges_whether_or_not_the_threads_come(
     size, longest, is_assisted, assistants, monkeypatch
 ):
     if not is_assisted:

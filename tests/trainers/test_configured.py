@@ -213,7 +213,8 @@ def test_mistakes_are_refused_before_counting(trainer, message):
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_a_dumped_config_loads_as_itself(kind):
-    config = trained({"type": kind, "special_tokens": [AddedToken("<s>", rstrip=True), "b"]})
+    trainer = {"type": kind, "special_tokens": [AddedToken("<s>", rstrip=True), "b"]}
+    config = load_config({"output": "out", "corpus": "text.txt", "trainer": trainer})
     assert config.trainer.special_tokens[0].rstrip
     assert not config.trainer.special_tokens[0].normalized
     assert load_config(config.model_dump(mode="json")).model_dump() == config.model_dump()

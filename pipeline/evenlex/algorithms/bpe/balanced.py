@@ -87,7 +87,7 @@ class _Trials:
         first_shares: Floats,
         advance: progress.Advance,
     ) -> None:
-        self._training, self._parties, self._advance = training, groups, advance
+        self._training, self._groups, self._advance = training, groups, advance
         tables = [*groups.corpus.values(), *groups.dev.values()]
         sizes = np.array([symbols(table, training.options) for table in tables], np.float64)
         self.corpus_symbols = sizes[: len(ratio)]
@@ -99,25 +99,25 @@ class _Trials:
     def standard_costs(self) -> Floats:
         options = replace(self._training.options, whole_characters=False, require_support=False)
         engine = self._training.start(options)
-        self._parties.refuse_unspelled(engine.words.lengths)
+        self._groups.refuse_unspelled(engine.words.lengths)
         engine.run(Policy(take_turns()), self._advance)
         self.count += 1
-        return engine.words.lengths[self._parties.judged_texts] * self._cost_per_token
+        return engine.words.lengths[self._groups.judged_texts] * self._cost_per_token
 
     def train(self, fair: Floats, weights: Floats) -> Floats:
         """Each group's cost under these weights. What protection adds goes to plain counts."""
         engine, size = self._training.start(), len(weights)
         runs, lengths = engine.words.runs, engine.words.lengths
-        self._parties.refuse_unspelled(lengths)
+        self._groups.refuse_unspelled(lengths)
         shares = self.first_shares * lengths[:size] / self.corpus_symbols  # less if premerged
         tempered, plain = shares * np.exp(fair), shares * (np.exp(weights) - np.exp(fair))
         runs["weight"] = _run_weights(runs, tempered, plain, engine.wanted / size)
         engine.run(Policy(take_turns(), audit=True), self._advance)
         self.count += 1
-        lengths = lengths[self._parties.judged_texts]
+        lengths = lengths[self._groups.judged_texts]
         costs = lengths * self._cost_per_token
         if (over := overshoot(costs, self.limits)) <= self._overshoot:
-            self.best = self._training.model(engine, self._parties.names)
+            self.best = self._training.model(engine, self._groups.names)
             self.best_lengths, self._overshoot = lengths, over
         return costs
 

@@ -31,7 +31,7 @@ STEPS = 128  # how often the floor is raised and progress shown
 
 
 LEAST_PART = 1024  # positions; fewer are done sooner than handed over
-MOST_PARTS = 8  # the leader alone pools the parts, so more gain little
+MOST_PARTS = 8  # one thread adds up the parts, so more gain little
 LEAST_CELLS = 1 << 22  # with fewer, all merges are done before an assistant has been compiled
 
 
@@ -71,7 +71,7 @@ class MergeEngine:
         self._tokens = _tokens(vocabulary, capacity, options)
         self._log = Log(np.zeros(0, MERGE), *np.zeros((2, 1), np.int64))
         self._inherited = vocabulary.merged
-        self._repeats: list[int] = []  # pair_positions in the log of pairs that were merged before
+        self._repeats: list[int] = []  # places in the log of pairs that were merged before
         self._caution = FIRST_CAUTION
 
     @property
@@ -107,12 +107,12 @@ class MergeEngine:
                 self.words,
                 self._tokens,
                 index.pair_counts,
-                index.pair_positions,
+                index.places,
                 policy.turns,
             )
             if not loop.merge.signatures:  # type: ignore[attr-defined]
                 loop.merge(*state, shared, rules, self._log, 0)  # compile before assistants wait
-            with assisted(parts, shared, self.words, policy.turns, index.pair_positions.positions):
+            with assisted(parts, shared, self.words, policy.turns, index.places.positions):
                 status = loop.merge(*state, shared, rules, self._log, until)
             del state
             if made := int(self._log.size[0]) - logged:
@@ -204,7 +204,7 @@ def _tokens(vocabulary: Vocabulary, capacity: int, options: MergeOptions) -> Tok
 
 
 def _most_parts(words: Words, workers: int) -> int:
-    """PairCounts are settled one by one, and turns are kept by one thread."""
+    """How many threads may share a merge. With several queues or with turns, it is one."""
     is_plain = not words.texts["queue"].any() and (words.texts["language"] < 0).all()
     return min(workers, MOST_PARTS) if is_plain and len(words.cells) >= LEAST_CELLS else 1
 

@@ -1,4 +1,4 @@
-"""Who shares the vocabulary (languages, or groups of them), and how each one's cost is measured."""
+"""The groups that share the vocabulary, and their costs. Most groups are a single language."""
 
 from collections import defaultdict
 from statistics import mean

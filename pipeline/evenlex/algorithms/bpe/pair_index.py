@@ -70,7 +70,7 @@ class PairIndex:
             keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
             entries = sum(len(counts) for _, counts in tracked.values())
             slots = FIRST_SLOTS + 4 * entries + SLOTS_PER_MERGE * merges
-            self.pair_positions, cursors = _allot(keys, tallies, slots)
+            self.places, cursors = _allot(keys, tallies, slots)
             del tallies
 
             def place(piece: _Piece, own: Records) -> None:
@@ -82,7 +82,7 @@ class PairIndex:
                     own,
                     table,
                     piece.width,
-                    self.pair_positions.positions,
+                    self.places.positions,
                 )
 
             list(pool.map(place, pieces, cursors))
@@ -95,16 +95,16 @@ class PairIndex:
             pairs = np.searchsorted(keys, own)
             enter_all(self.pair_counts, tokens, queue, own | queue << 2 * ID_BITS, counts, pairs)
         # A new pair stands only where its token's pair stood, so no later slice is larger.
-        self.largest_slice = int(self.pair_positions.slices["size"][: len(keys)].max())
+        self.largest_slice = int(self.places.slices["size"][: len(keys)].max())
 
     def grow_table(self) -> None:
         old, slots = self.pair_counts, 2 * len(self.pair_counts.table)
         self.pair_counts = old._replace(table=np.zeros(slots, ENTRY), heap=_heap(slots))
         rehash(old.table, self.pair_counts.table)
         self.pair_counts.heap[: old.used[ITEMS]] = old.heap[: old.used[ITEMS]]
-        slices, pairs = _slices(slots), self.pair_positions.used[PAIRS]
-        slices[:pairs] = self.pair_positions.slices[:pairs]
-        self.pair_positions = self.pair_positions._replace(slices=slices)
+        slices, pairs = _slices(slots), self.places.used[PAIRS]
+        slices[:pairs] = self.places.slices[:pairs]
+        self.places = self.places._replace(slices=slices)
 
 
 def _heap(slots: int) -> Records:
@@ -174,7 +174,7 @@ def _allot(keys: Int64s, tallies: list[Records], slots: int) -> tuple[PairPositi
     # Each later hit uses up a pair of the words, and files two positions. Pages that are never
     # written cost nothing.
     positions = np.empty(filled + 2 * sum(int(t["hits"].sum()) for t in tallies), np.uint32)
-    pair_positions = PairPositions(
+    places = PairPositions(
         positions, slices, np.empty(MOST_HOLES, SLICE), np.array([len(keys), filled, 0])
     )
-    return pair_positions, [own for _, own in found]
+    return places, [own for _, own in found]

@@ -1,4 +1,4 @@
-"""Parity-aware BPE. In the published variants, each merge goes to whoever is worst off."""
+"""Parity-aware BPE. In the published variants, each merge goes to the costliest language."""
 
 from bisect import bisect_right
 
@@ -22,7 +22,7 @@ def train_parity(
     parity: ParityOptions,
     base: Model | None = None,
 ) -> Model:
-    """In the published variants, without dev sets or ratios the longest corpus is worst off."""
+    """Train any variant. Without dev sets or ratios, the published ones go by corpus length."""
     groups = LanguageGroups(corpus, dev, parity)
     training = MergeInput(groups.corpus, groups.dev, options, base)
     if parity.total_symbols:

@@ -22,7 +22,7 @@ MANY_LANGUAGES = 64  # so many share enough words that it pays to lay each out o
 
 
 class MergeInput:
-    """Tables made ready for the engine. Its texts are the corpus's languages, then the dev sets."""
+    """Tables with their alphabet, from which engines start. Texts are the corpus, then dev sets."""
 
     def __init__(
         self, corpus: Tables, dev: Tables, options: MergeOptions, base: Model | None
@@ -102,12 +102,12 @@ def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) 
     """Merge the most frequent pair of all the text, again and again, extending `base`."""
     if len(corpus) >= MANY_LANGUAGES and not options.has_budget:
         summed = Expendable(all=add_tables(corpus.values()))
-        _give_up(corpus)
+        _free_tables(corpus)
         corpus = summed
     training = MergeInput(corpus, {}, options, base)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
-        _give_up(corpus)
+        _free_tables(corpus)
         engine.run(Policy(take_turns()), advance)
     return training.model(engine, [None])
 
@@ -119,7 +119,8 @@ def compile_kernels(byte_level: bool) -> None:
     training.start().run(Policy(take_turns()), lambda _: None)
 
 
-def _give_up(corpus: Tables) -> None:
+def _free_tables(corpus: Tables) -> None:
+    """Free the tables if nothing needs them after training."""
     if isinstance(corpus, Expendable):
         corpus.clear()
         release_memory()

@@ -1,7 +1,7 @@
 """The search for the balanced variant's weights. It sees only weights and the costs they lead to.
 
 A weight is the logarithm of a group's share of all counts over its first share, which follows
-from its ratio. Shares add up to 1.
+from its ratio. Shares add up to 1. A language outside the config's groups is a group of one.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The merge loop: choose a queue, take its leading pair, rewrite the words, mend the counts."""
+"""The merge loop: choose a queue, take its leading pair, rewrite the words, update the counts."""
 
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ MERGE = record("left", "right", "count", "language", "unsupported")
 
 
 class Rules(NamedTuple):
-    least_weight: int  # a queue whose leader weighs less is exhausted
+    least_weight: int  # a queue whose best pair weighs less is exhausted
     most_symbols: int
     floor_share: float  # new pairs below this share of their queue's last count are turned away
     audit: bool  # weights are not counts, so look up the true count of each merge
@@ -50,7 +50,7 @@ class Rules(NamedTuple):
     whole_characters: bool
     require_support: bool
     first_new: int  # the id of the first token that this training makes
-    most_parts: int  # 1 if there are several pair_counts, or languages take turns
+    most_parts: int  # 1 if there are several queues, or languages take turns
     least_part: int  # positions
 
 
@@ -107,12 +107,12 @@ def _update_counts(
     words: Words,
     tokens: Tokens,
     pair_counts: PairCounts,
-    pair_positions: PairPositions,
+    places: PairPositions,
     turns: Turns,
     shared: Parts,
     rules: Rules,
 ) -> None:
-    """Settle what the first part has gathered; then gather and settle any further pair_counts."""
+    """Apply the first part's sums to their queue; then sum and apply those of other queues."""
     part, rows = shared.parts[0], shared.neighbours
     own = Neighbours(rows.each[0], rows.weighted[0], rows.seen[0])
     while True:
@@ -126,7 +126,7 @@ def _update_counts(
             floor,
             rules.most_symbols,
             pair_counts,
-            pair_positions,
+            places,
             tokens,
         )
         reduce_count(pair_counts.table, pair_key(queue, merge.left, merge.right), MAX_COUNT)
@@ -135,7 +135,7 @@ def _update_counts(
         rest = shared.new_pairs[part.gathered : part.found]
         part.queue, more, part.weighted, part.seen = gather(words, turns, rest, own, part.seen)
         part.gathered += more
-    allot_slices(own.each, own.seen[: part.seen], pair_positions)
+    allot_slices(own.each, own.seen[: part.seen], places)
 
 
 @helper
@@ -152,7 +152,7 @@ def merge(
     words: Words,
     tokens: Tokens,
     pair_counts: PairCounts,
-    pair_positions: PairPositions,
+    places: PairPositions,
     turns: Turns,
     shared: Parts,
     rules: Rules,
@@ -175,14 +175,14 @@ def merge(
 
         key, where = (
             pair_counts.heap[own.start].key,
-            pair_positions.slices[pair_counts.heap[own.start].pair],
+            places.slices[pair_counts.heap[own.start].pair],
         )
         lack = _lack_of_room(where.size, key, pair_counts, tokens)
         if lack != PAUSED:
             return lack
         log.work[0], own.last = log.work[0] + where.size, weight
         left, right = left_of(key), right_of(key)
-        positions = pair_positions.positions[where.start : where.start + where.size]
+        positions = places.positions[where.start : where.start + where.size]
         is_allowed, unsupported = _check_candidate(words, tokens, positions, left, right, rules)
         if not is_allowed:  # nor will it be later, since its occurrences only fall
             reduce_count(pair_counts.table, key, MAX_COUNT)
@@ -194,12 +194,12 @@ def merge(
             where.size,
             shared.parts[:parts],
             words.cells,
-            pair_positions.positions,
+            places.positions,
         )
         count, language = weight, queue
         if rules.audit:
-            share(SIFT, parts, shared, words, turns, pair_positions.positions)
-            count, language = _audit(words, shared.parts[:parts], pair_positions.positions)
+            share(SIFT, parts, shared, words, turns, places.positions)
+            count, language = _audit(words, shared.parts[:parts], places.positions)
         if count < rules.least_count:
             reduce_count(pair_counts.table, key, MAX_COUNT)
             continue
@@ -215,14 +215,14 @@ def merge(
             tokens.symbols[chosen.token] = tokens.symbols[left] + tokens.symbols[right]
         for number in range(parts):
             shared.parts[number].token = chosen.token
-        share(REWRITE, parts, shared, words, turns, pair_positions.positions)
-        release(pair_positions, where.start, where.size)
+        share(REWRITE, parts, shared, words, turns, places.positions)
+        release(places, where.start, where.size)
         pool_neighbours(shared, parts)
-        _update_counts(chosen, words, tokens, pair_counts, pair_positions, turns, shared, rules)
+        _update_counts(chosen, words, tokens, pair_counts, places, turns, shared, rules)
         if not is_new:
             return RECREATED  # its pairs may have existed, so the index is no longer whole
         share_slices(shared, parts)
-        share(FILE, parts, shared, words, turns, pair_positions.positions)
+        share(FILE, parts, shared, words, turns, places.positions)
     return PAUSED
 
 

@@ -35,7 +35,7 @@ NEIGHBOUR = np.dtype(
 class Neighbours(NamedTuple):
     each: Records  # all zero between merges
     weighted: UInt32s  # lists those with a weight
-    seen: UInt32s  # lists those with new_pairs
+    seen: UInt32s  # lists those with new pairs
 
 
 class Merge(NamedTuple):
@@ -48,7 +48,7 @@ class Merge(NamedTuple):
 def add(
     neighbours: Neighbours, which: int, weight: int, new_pairs: int, weighted: int, seen: int
 ) -> tuple[int, int]:
-    """Credit a neighbour. Takes and returns the lengths of `weighted` and `seen`.
+    """Add to a neighbour's sums. Takes and returns the lengths of `weighted` and `seen`.
 
     The lists grow without a branch, because that branch could not be predicted.
     """
@@ -63,7 +63,7 @@ def add(
 
 @helper
 def _token_start(new_pairs: Records, first: int) -> int:
-    """Where the token stands whose two new_pairs begin at `first`."""
+    """Where the token stands whose two new pairs begin at `first`."""
     return new_pairs[np.uint64(first + RIGHT)].start
 
 
@@ -71,9 +71,9 @@ def _token_start(new_pairs: Records, first: int) -> int:
 def gather(
     words: Words, turns: Turns, new_pairs: Records, neighbours: Neighbours, seen: int
 ) -> tuple[int, int, int, int]:
-    """Add up the first new_pairs, as far as they share a queue, and shorten their texts.
+    """Add up the first new pairs, as far as they share a queue, and shorten their texts.
 
-    Returns that queue, the number of those new_pairs, and the lengths of `weighted` and `seen`.
+    Returns that queue, the number of those new pairs, and the lengths of `weighted` and `seen`.
     """
     i = run = weighted = queue = 0
     while i < len(new_pairs):
@@ -127,7 +127,7 @@ def settle(
     floor: int,
     most_symbols: int,
     pair_counts: PairCounts,
-    pair_positions: PairPositions,
+    places: PairPositions,
     tokens: Tokens,
 ) -> None:
     """Move the gathered weights from the old pairs to the new, tracking those from `floor` up."""
@@ -145,20 +145,20 @@ def settle(
             own.turned_away = max(own.turned_away, weight)
         elif tokens.symbols[other] + tokens.symbols[merge.token] <= most_symbols:
             if neighbour.pair == 0:
-                neighbour.pair = pair_positions.used[PAIRS]
-                pair_positions.used[PAIRS] += 1
+                neighbour.pair = places.used[PAIRS]
+                places.used[PAIRS] += 1
             key = _new_key(merge, queue, other, side)
             enter(pair_counts, tokens, queue, key, weight, neighbour.pair)
 
 
 @helper
-def allot_slices(each: Records, seen: UInt32s, pair_positions: PairPositions) -> None:
+def allot_slices(each: Records, seen: UInt32s, places: PairPositions) -> None:
     """Give each new pair that is tracked a slice for its positions."""
     for i in range(len(seen)):
         neighbour = each[seen[i]]
         if neighbour.pair != 0:
-            own = pair_positions.slices[neighbour.pair]
-            own.start = neighbour.next = allot(pair_positions, neighbour.new_pairs)
+            own = places.slices[neighbour.pair]
+            own.start = neighbour.next = allot(places, neighbour.new_pairs)
             own.size = neighbour.new_pairs
 
 
@@ -166,7 +166,7 @@ def allot_slices(each: Records, seen: UInt32s, pair_positions: PairPositions) ->
 def file_positions(
     each: Records, seen: UInt32s, new_pairs: Records, positions: UInt32s, waste: int
 ) -> None:
-    """Write each new_pair to its pair's slice, or at `waste` if it has none. Then clear `each`."""
+    """Write each new pair's position to its slice, or at `waste` if it has none. Then clear `each`."""
     for i in range(len(new_pairs)):
         neighbour = each[new_pairs[i].neighbour]
         positions[np.uint64(max(neighbour.next, waste))] = new_pairs[i].start

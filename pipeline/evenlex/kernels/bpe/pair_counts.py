@@ -1,9 +1,9 @@
-"""Pair counts, and which pair leads. Standard BPE has one queue, parity BPE one per language.
+"""Pair counts in priority queues: one for standard BPE, and one per language for `base` parity.
 
 A pair's count only falls after the merge that creates it. So the heaps are lazy: an item may
-overstate its count, and is corrected when it reaches the top. And a pair that is born far below
-the counts being merged is not entered at all. A queue remembers the highest count it turned
-away: its leader is the true one as long as it lies above that.
+overstate its count, and is corrected when it reaches the top. And a pair whose first count is far
+below those being merged is not entered at all. A queue remembers the highest such count, as
+`turned_away`: its top pair is the true best as long as it lies above that.
 """
 
 from typing import NamedTuple
@@ -24,8 +24,8 @@ ITEMS_PER_ENTRY = 4  # heaps double when they move, so all their homes add up to
 
 class PairCounts(NamedTuple):
     each: Records
-    table: Records  # the counts of all pair_counts
-    heap: Records  # the heaps of all pair_counts
+    table: Records  # the counts of all queues
+    heap: Records  # the heaps of all queues
     used: Int64s  # ENTRIES of the table and ITEMS of the heap
     ties_by_text: bool  # ties go to the greatest strings, rather than to the smallest ids
 

@@ -32,29 +32,29 @@ class PairPositions(NamedTuple):
 
 
 @helper
-def release(pair_positions: PairPositions, start: int, size: int) -> None:
-    if pair_positions.used[HOLES] < len(pair_positions.holes):
-        hole = pair_positions.holes[pair_positions.used[HOLES]]
+def release(places: PairPositions, start: int, size: int) -> None:
+    if places.used[HOLES] < len(places.holes):
+        hole = places.holes[places.used[HOLES]]
         hole.start, hole.size = start, size
-        pair_positions.used[HOLES] += 1
+        places.used[HOLES] += 1
 
 
 @helper
-def allot(pair_positions: PairPositions, size: int) -> int:
+def allot(places: PairPositions, size: int) -> int:
     """The start of a new slice: in the nearest hole to the top that fits, or else at the end.
 
     Holes that it passes over are given up, unless none fits.
     """
-    top = pair_positions.used[HOLES] - 1
+    top = places.used[HOLES] - 1
     for i in range(top, max(-1, top - HOLES_TRIED), -1):
-        hole = pair_positions.holes[i]
+        hole = places.holes[i]
         if hole.size >= size:
             start = hole.start
             hole.start, hole.size = start + size, hole.size - size
-            pair_positions.used[HOLES] = i + 1
+            places.used[HOLES] = i + 1
             return start
-    pair_positions.used[POSITIONS] += size
-    return pair_positions.used[POSITIONS] - size
+    places.used[POSITIONS] += size
+    return places.used[POSITIONS] - size
 
 
 @helper

@@ -1,8 +1,9 @@
-"""Sharing a large merge among threads.
+"""Sharing a large merge among threads, which saves a tenth of a BPE run on two cores.
 
-Its positions are cut between words into parts, each with neighbours of its own. The leader offers
-each part to an assistant, and takes back any that is not begun when its own is done. So no result
-depends on the assistants, and one that gets no core delays nothing.
+The merge's positions are cut between words into parts, each with neighbours of its own. The main
+thread offers each part to a waiting thread, and does any that is not begun when its own is done.
+So no result depends on the other threads, and one that gets no core delays nothing. They spin
+while they wait, since a step lasts microseconds, less than it takes to wake a thread.
 """
 
 from typing import NamedTuple
@@ -16,11 +17,11 @@ from evenlex.kernels.bpe.words import Words, fetch_first, next_word, rewrite, si
 from evenlex.kernels.intrinsics import atomic_add, atomic_swap, let_others_run
 from evenlex.kernels.jit import helper, kernel
 
-NOTHING, SIFT, REWRITE, FILE, LEAVE = range(5)  # what is on offer
+NOTHING, SIFT, REWRITE, FILE, LEAVE = range(5)  # the steps that can be offered
 APART = 32  # elements between numbers that different threads write, so they share no cache line
-UNFINISHED = 0  # the leader's place on the steps counts the parts on offer or under way
+UNFINISHED = 0  # the index in `steps` of the number of parts that are offered or being done
 
-# A part has the positions from `start` to `stop`, and `found` new_pairs from `first` on. It has
+# A part has the positions from `start` to `stop`, and `found` new pairs from `first` on. It has
 # `gathered` those in `queue`. `weighted` and `seen` are the lengths of its lists.
 PART = record(
     *Merge._fields, "start", "stop", "first", "found", "gathered", "queue", "weighted", "seen"
@@ -28,7 +29,7 @@ PART = record(
 
 
 class Parts(NamedTuple):
-    steps: Int64s  # at APART times a part's number, its offer
+    steps: Int64s  # at APART times a part's number, the step that is offered for it
     parts: Records
     new_pairs: Records  # two for each position of the largest slice
     neighbours: Neighbours  # each array has a row for each part
@@ -40,16 +41,12 @@ def _do(
 ) -> None:
     part, rows = shared.parts[number], shared.neighbours
     own = Neighbours(rows.each[number], rows.weighted[number], rows.seen[number])
-    pair_positions, new_pairs = positions[part.start : part.stop], shared.new_pairs[part.first :]
+    places, new_pairs = positions[part.start : part.stop], shared.new_pairs[part.first :]
     if step == SIFT:
-        fetch_first(words.cells, pair_positions)
-        part.stop = part.start + sift(
-            words.cells, pair_positions, len(pair_positions), part.left, part.right
-        )
+        fetch_first(words.cells, places)
+        part.stop = part.start + sift(words.cells, places, len(places), part.left, part.right)
     elif step == REWRITE:
-        part.found = rewrite(
-            words.cells, pair_positions, part.left, part.right, part.token, new_pairs
-        )
+        part.found = rewrite(words.cells, places, part.left, part.right, part.token, new_pairs)
         sums = gather(words, turns, new_pairs[: part.found], own, 0)
         part.queue, part.gathered, part.weighted, part.seen = sums
     else:
@@ -61,7 +58,7 @@ def _do(
 def share(
     step: int, parts: int, shared: Parts, words: Words, turns: Turns, positions: UInt32s
 ) -> None:
-    """Have a step done on each of the first `parts`."""
+    """Do a step on each of the first `parts`, with the other threads, and wait for all."""
     shared.steps[UNFINISHED] = parts - 1
     for number in range(1, parts):
         atomic_swap(shared.steps, APART * number, step)
@@ -76,7 +73,7 @@ def share(
 
 @kernel
 def assist(number: int, shared: Parts, words: Words, turns: Turns, positions: UInt32s) -> None:
-    """Take what is offered for one part, until told to leave."""
+    """Do each step that is offered for one part, until that is LEAVE."""
     step = NOTHING
     while step != LEAVE:
         step = atomic_swap(shared.steps, APART * number, NOTHING)
@@ -102,7 +99,7 @@ def cut(key: int, start: int, size: int, parts: Records, cells: Cells, positions
 
 @helper
 def pool_neighbours(shared: Parts, parts: int) -> None:
-    """Add the other parts' neighbours to the first's. Their `next` counts the earlier new_pairs."""
+    """Add the other parts' neighbours to the first's. Their `next` counts the earlier new pairs."""
     first, rows = shared.parts[0], shared.neighbours
     total, weighted, seen = (
         Neighbours(rows.each[0], rows.weighted[0], rows.seen[0]),

@@ -7,7 +7,7 @@ from evenlex.kernels.bpe import Records, record
 from evenlex.kernels.jit import helper
 
 # The greatest `need` goes first: it is minus the language's compression (`first_length` over the
-# present length of its text) over its `ratio`. `picks` counts its pair_positions in the window.
+# present length of its text) over its `ratio`. `picks` counts its places in the window.
 LANGUAGE = record("exhausted", "picks", floats=("need", "first_length", "ratio"))
 
 

@@ -19,7 +19,7 @@ AHEAD = 48  # how many positions before their turn cells are prefetched
 RUN = record("end", "count", "occurrences", "weight", "text")
 # One language's training or dev words. `language` is the one whose need it measures, or -1.
 TEXT = record("end", "queue", "language")
-# A new token has a new_pair on each side: a pair that begins at `start`, and of which the other
+# A new token has a new pair on each side: a pair that begins at `start`, and of which the other
 # token is `neighbour >> 1`. The lowest bit of `neighbour` is the side on which that stands.
 NEW_PAIR = np.dtype([("start", "u4"), ("neighbour", "u4")], align=True)
 LEFT, RIGHT = 0, 1
@@ -90,7 +90,7 @@ def sift(cells: Cells, positions: UInt32s, size: int, left: int, right: int) -> 
 def rewrite(
     cells: Cells, positions: UInt32s, left: int, right: int, token: int, new_pairs: Records
 ) -> int:
-    """Replace the pair by `token` wherever it still stands. Returns the number of new_pairs.
+    """Replace the pair by `token` wherever it still stands. Returns the number of new pairs.
 
     Positions ascend, so overlapping pairs are resolved from left to right. They are used up.
     """
@@ -102,7 +102,7 @@ def rewrite(
             start = batch[i]
             if start < last_end:
                 continue
-            if start == last_end:  # the pair between two new tokens is the later one's new_pair
+            if start == last_end:  # the pair between two new tokens is listed for the later one
                 new_pairs[found - 1].neighbour = GAP
             middle, left_start = after(cells, start), before(cells, start)
             end = after(cells, middle)
