@@ -15,7 +15,8 @@ BPE_PEERS = {
     "rustbpe": "rustbpe",
     "tokenizers": "`tokenizers`",
 }
-PRESETS = "o200k cl100k llama3 qwen2 tekken deepseek3 whitespace bert metaspace".split()  # noqa: SIM905
+PRESETS = "o200k cl100k llama3 qwen2 tekken deepseek3 qwen35 apertus".split()  # noqa: SIM905
+PRESETS += ["whitespace", "bert", "metaspace"]
 NORMALIZERS = ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents"]
 LARGEST_RESHAPED = 300_000_000
 

@@ -17,11 +17,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from evenlex.counting.engines import LocalEngine
-from evenlex.counting.tables import Table, commit
 
 import evenlex
 from evenlex import storage
+from evenlex.counts.store import Table, commit
+from evenlex.runtime.local import LocalEngine
 from servers.s3 import S3Server
 
 LANGUAGES = 10

@@ -14,6 +14,9 @@ Preset = Literal[
     "qwen2",
     "tekken",
     "deepseek3",
+    "qwen35",
+    "apertus",
+    "phrases",
     "whitespace",
     "bert",
     "metaspace",
@@ -33,7 +36,7 @@ class TokenizerConfig(Section):
     """Text rules. A component that is given replaces the inherited one, and `null` removes it."""
 
     preset: Preset | None = None
-    """A named set of rules. The default is `o200k`."""
+    """A named set of rules. The default is `o200k`, or with `superwords` it is `phrases`."""
     like: Location | None = None
     """Inherit from this tokenizer, instead of a preset: a file, a folder, a URL or a Hub name."""
     normalizer: Component = "inherit"

@@ -30,6 +30,11 @@ def _by_letters(digits: str) -> str:
     return rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|{digits}|{_SYMBOLS}[\r\n]*|{_SPACES}"
 
 
+def _by_phrases(further_words: str) -> str:
+    letters = rf"{_LEAD}(?:\p{{L}}\p{{M}}*{further_words})+"
+    return rf"{_CONTRACTION}|{letters}|\p{{N}}|{_SYMBOLS}[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
+
+
 def _byte_level(*patterns: str) -> dict[str, Component]:
     """Splits in turn, then bytes. Without patterns, ByteLevel applies GPT-2's own."""
     to_bytes = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": not patterns}
@@ -58,6 +63,9 @@ def _bert_template() -> Component:
     }
 
 
+# The first stage of superwords: the split of `phrases`, but with a boundary before each space.
+WORDS_OF_PHRASES = _byte_level(_by_phrases(""))["pre_tokenizer"]
+
 PRESETS: dict[str, dict[str, Component]] = {
     "o200k": _byte_level(_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}")),
     "gpt2": _byte_level(),
@@ -74,6 +82,15 @@ PRESETS: dict[str, dict[str, Component]] = {
         r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
         rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
     ),
+    "qwen35": _byte_level(
+        rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*"
+        rf"|{_SPACES}"
+    ),
+    "apertus": _byte_level(
+        rf"[ ]?{_UPPER}*{_LOWER}+|[ ]?{_UPPER}+{_LOWER}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]{{1,16}}"
+        r"|\s{0,16}[\r\n]{1,16}|\s{1,16}(?!\S)|\s{1,16}"
+    ),
+    "phrases": _byte_level(_by_phrases(r"(?: \p{L}\p{M}*)*")),
     "whitespace": {"pre_tokenizer": {"type": "Whitespace"}},
     "bert": {
         "normalizer": {"type": "BertNormalizer"},

@@ -166,7 +166,7 @@ def allot_slices(each: Records, seen: UInt32s, places: PairPositions) -> None:
 def file_positions(
     each: Records, seen: UInt32s, new_pairs: Records, positions: UInt32s, waste: int
 ) -> None:
-    """Write each new pair's position to its slice, or at `waste` if it has none. Then clear `each`."""
+    """Write each new pair's position to its slice, or else at `waste`. Then clear `each`."""
     for i in range(len(new_pairs)):
         neighbour = each[new_pairs[i].neighbour]
         positions[np.uint64(max(neighbour.next, waste))] = new_pairs[i].start
