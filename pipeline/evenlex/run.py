@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -65,9 +64,7 @@ def _train(config: Config, overwrite: bool) -> Run:
             return run
         corpus.check_location()
         warnings = _warn(preflight(dev, test))
-    with job.runtime, ThreadPoolExecutor(1) as meanwhile:
-        if job.runtime.is_on_ray:  # the driver is idle, and often new
-            meanwhile.submit(algorithm.compile, job.rules)
+    with job.runtime:
         with _timed(seconds, "count"):
             corpus.count()
         with _timed(seconds, "load"):

@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass
 
+from evenlex.runtime.tasks import Effort
+
 VALUES = [None, False, 0, b"", [], (None, None), ValueError("returned, not raised")]
 
 
@@ -13,6 +15,18 @@ class Echo:
 
     def run(self, advance):
         return self.value
+
+
+@dataclass
+class Call:
+    """Calls a function that, as far as the engine knows, holds the GIL for long."""
+
+    function: object
+    nbytes: int = 1
+    effort = Effort(10, 10)
+
+    def run(self, advance):
+        return self.function()
 
 
 @dataclass

@@ -82,9 +82,9 @@ def test_the_report_encodes_huge_words_in_parts_of_whole_characters(tmp_path, mo
     monkeypatch.setattr(measure, "LONGEST_WORD", 5)
     monkeypatch.setattr(measure, "BYTES_AT_ONCE", 3)
     table = word_table(pa.array(["он", "оеаинтс", "т"], pa.large_string()), np.array([2, 3, 5]))
-    usage = measure.table_usage(Encoder(tokenizer), {"rus": table})["rus"]
+    usage = measure.table_usage(Encoder(tokenizer), {"rus": table})
     ids = tokenizer.encode("он " * 2 + "ое аин тс " * 3 + "т " * 5).ids
-    assert np.repeat(usage.ids, usage.counts).tolist() == sorted(ids)
+    assert sorted(np.repeat(usage["id"], usage["count"])) == sorted(ids)
 
 
 def test_a_memory_error_names_the_setting(tmp_path, expected, monkeypatch):

@@ -52,7 +52,7 @@ def test_a_round_of_the_reduce_writes_files_in_proportion_to_those_it_reads():
 def test_tables_sum_exactly():
     counters = [Counter(" ".join(sentences("rus", n, n)).split()) for n in (0, 1, 300, 500)]
     counters.append(Counter({"о": 2**52}))
-    tables = [word_table(string_column(own), list(own.values())) for own in counters]
+    tables = [word_table(string_column(list(own)), list(own.values())) for own in counters]
     assert as_counter(add_tables(tables)) == sum(counters, Counter())
 
 
@@ -204,6 +204,7 @@ def test_a_column_with_too_many_languages_is_refused(tmp_path):
         evenlex.count(settings(tmp_path, corpus=source))
 
 
+@pytest.mark.filterwarnings("ignore:The corpus")
 @pytest.mark.parametrize("batches", [0, 1, 9])
 def test_documents_are_taken_by_the_calling_thread(batches, monkeypatch):
     monkeypatch.setattr("evenlex.trainers.inputs.BATCH_CHARACTERS", 1000)

@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import fsspec
 import loky
@@ -13,7 +12,7 @@ import pytest
 
 import evenlex
 from cluster.corpora import assert_same, loaded_counts, settings, write_corpus
-from cluster.echo import VALUES
+from cluster.echo import VALUES, Call
 from evenlex import UserError
 from evenlex.config.tokenizer import TokenizerConfig
 from evenlex.counts import tasks
@@ -33,18 +32,6 @@ def sent(monkeypatch):
         loky.ProcessPoolExecutor, "submit", lambda *call: given.append(call[2]) or submit(*call)
     )
     return given
-
-
-@dataclass
-class Call:
-    """A task that holds the GIL for long, as far as the engine knows."""
-
-    function: object
-    nbytes: int = 1
-    effort: Effort = Effort(10, 10)  # noqa: RUF009
-
-    def run(self, advance):
-        return self.function()
 
 
 def in_a_process(function):
@@ -109,14 +96,10 @@ def test_a_process_may_return_anything(sent):
     assert process != os.getpid() and repr(values) == repr(VALUES)
 
 
-def refuse():
-    raise UserError("Mend it.")
-
-
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (refuse, UserError, r"^Mend it\.$"),
+        (lambda: evenlex.open_run("/absent"), UserError, "^There is no finished run"),
         (lambda: bytearray(2**60), MemoryError, "^$"),
         (lambda: os.kill(os.getpid(), 9), UserError, r"was killed.*Lower `workers`"),
     ],

@@ -191,7 +191,10 @@ def test_the_commands(tmp_path, expected):
     summary, log = finish(start("train", config, *OTHER, env={"PYTHONPROFILEIMPORTTIME": "1"}))
     assert "bpe, 200 tokens" in summary and "3 of 3 tables reused" in summary
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert imported & {"numpy", "polars", "pandas", "ray", "datasets", "fsspec"} == {"numpy"}
+    assert imported & {"numpy", "polars", "pandas", "ray", "datasets", "fsspec"} == {
+        "numpy",
+        "polars",
+    }
     assert finish(start("show", tmp_path / "run"))[0] == summary
     manifest = json.loads(finish(start("show", tmp_path / "run", "--json"))[0])
     assert manifest["config"]["trainer"]["vocab_size"] == 200

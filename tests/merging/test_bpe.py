@@ -2,7 +2,6 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-import numba
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,9 +10,8 @@ from tokenizers import pre_tokenizers, trainers
 from evenlex import UserError
 from evenlex.algorithms.bpe import engine, pair_index
 from evenlex.algorithms.bpe.options import MergeOptions
-from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, compile_kernels, train_bpe
+from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, train_bpe
 from evenlex.counts.tables import Expendable
-from evenlex.kernels.bpe import loop
 from evenlex.text.bytelevel import ALPHABET
 from merging.twins import (
     documents,
@@ -155,21 +153,6 @@ def test_only_expendable_tables_are_cleared():
     given_up = Expendable(kept)
     assert train_bpe(given_up, options) == train_bpe(kept, options)
     assert kept and not given_up
-
-
-@pytest.mark.parametrize("byte_level", [False, True])
-def test_a_rehearsal_compiles_the_kernel_that_training_uses(byte_level, monkeypatch):
-    kinds, merge = set(), loop.merge
-
-    def spy(*arguments):
-        kinds.add(numba.typeof(arguments))
-        return merge(*arguments)
-
-    spy.signatures = merge.signatures
-    monkeypatch.setattr(loop, "merge", spy)
-    compile_kernels(byte_level)
-    train(zipf_words(6, 50), num_merges=9, byte_level=byte_level)
-    assert len(kinds) == 1
 
 
 @pytest.mark.parametrize("first_ids", [16_380, 32_745, 32_767, 70_000])

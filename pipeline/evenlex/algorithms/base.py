@@ -72,9 +72,6 @@ class Algorithm(ABC, Generic[Settings]):
     def fit(self, given: TrainingInput) -> Model:
         """Learn the vocabulary."""
 
-    def compile(self, rules: TextRules) -> None:
-        """Compile its kernels ahead of training, while the driver waits for workers."""
-
     def option(self, key: str, default: Any = None) -> Any:
         """A setting that only some types have."""
         return getattr(self.config, key, default)

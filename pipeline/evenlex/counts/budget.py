@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evenlex.errors import UserError
 from evenlex.progress import amount
@@ -73,12 +74,14 @@ def costs_by_step(
 
     Each `step` has the words that the threshold of that index is the first to thin.
     """
-    nbytes = pl.col("word").str.len_bytes().cast(pl.Int64)
-    symbols = nbytes if byte_level else pl.col("word").str.len_chars().cast(pl.Int64)
-    cost = footprint.cost(1, nbytes, symbols)
+    nbytes = pc.binary_length(table["word"])
+    sizes = {"bytes": nbytes, "symbols": nbytes if byte_level else pc.utf8_length(table["word"])}
+    rows = pl.LazyFrame(pa.table(sizes | {"count": table["count"]}))
+    cost = footprint.cost(1, pl.col("bytes"), pl.col("symbols"))
     step = pl.lit(THRESHOLDS.cast(pl.Float64)).search_sorted(pl.col("count") * weight, "right")
-    rows = pl.LazyFrame(table).select(step=step, cost=cost, mass=cost * pl.col("count"))
-    return rows.group_by("step").sum().collect()
+    costs = rows.group_by("count").agg(cost=cost.sum())
+    costs = costs.select("cost", step=step, mass=pl.col("cost") * pl.col("count"))
+    return costs.group_by("step").sum().collect()
 
 
 def cost_curves(costs: pl.DataFrame) -> pl.DataFrame:

@@ -71,9 +71,11 @@ def sample(table: pa.Table, weight: float, threshold: int, salt: object) -> pa.T
         .then((chance * threshold < exact).cast(pl.Int64) * threshold)
         .otherwise(exact.floor().cast(pl.Int64) + (chance < exact - exact.floor()))
     )
+    # The words stay in Arrow: converting them to polars and back would double the time.
     real = pl.col(table.column_names[-1]).alias(OCCURRENCES)
-    rows = pl.LazyFrame(table).select("word", rounded.alias("count"), real)
-    return as_table(rows.filter(pl.col("count") > 0))
+    rows = pl.LazyFrame(table.drop_columns("word")).select(rounded.alias("count"), real)
+    kept = as_table(rows.with_row_index("word").filter(pl.col("count") > 0))
+    return kept.set_column(0, "word", table["word"].take(kept["word"]))
 
 
 def hashes(table: pa.Table, salt: object) -> UInt64s:

@@ -3,8 +3,6 @@
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +45,7 @@ def count_texts(rules: TextRules, texts: Texts) -> Counts:
             "Expected an iterator of texts, and got one string or path. Put a text in a list, or "
             "pass files to train(tokenizer, files)."
         )
-    streams = ([Batch(UNNAMED, _documents(batch), 0)] for batch in _batches(texts))
+    streams = ([Batch(UNNAMED, string_column(batch), 0)] for batch in _batches(texts))
     return _count(rules, streams, None, max(1, cores() - 1))  # the iterator takes a core itself
 
 
@@ -66,7 +64,7 @@ def count_words(_: TextRules, counts: WordCounts) -> Counts:
     sizes = (len(word.encode(errors="replace")) for word in words)
     if sum(map(operator.mul, sizes, numbers)) >> 62:
         raise UserError("The counts stand for 2^62 bytes of text or more. Scale them down.")
-    table = word_table(_documents(words), np.array(numbers, np.int64))
+    table = word_table(string_column(words), np.array(numbers, np.int64))
     return Counts({UNNAMED: sum_rows(rows_of([table]))}, Tally())
 
 
@@ -89,42 +87,25 @@ def _count(
         return count_streams(rules, streams, workers, advance)
 
 
-def _batches(texts: Texts) -> Iterator[list[Any]]:
-    batch: list[Any] = []
+def _batches(texts: Texts) -> Iterator[list[str]]:
+    batch: list[str] = []
     size, is_first = 0, True
     for item in texts:
-        if isinstance(item, str):
-            batch.append(item)
-            size += len(item) + 1
-        elif isinstance(item, Iterable) and not isinstance(item, Mapping | bytes):
-            for text in item:
-                batch.append(text)
-                size += len(text) + 1 if isinstance(text, str) else BATCH_CHARACTERS
-                if size >= BATCH_CHARACTERS:  # one item may be a whole corpus
-                    yield batch
-                    batch, size, is_first = [], 0, False
-        else:
-            raise _not_text(item)
-        if size >= BATCH_CHARACTERS:
-            yield batch
-            batch, size, is_first = [], 0, False
+        is_batch = isinstance(item, Iterable) and not isinstance(item, str | Mapping | bytes)
+        for text in item if is_batch else [item]:  # one item may be a whole corpus
+            if not isinstance(text, str):
+                raise UserError(
+                    f"Expected a string or a list of strings, and got a {type(text).__name__}. "
+                    "Have the iterator yield the text itself."
+                )
+            batch.append(text)
+            size += len(text) + 1
+            if size >= BATCH_CHARACTERS:
+                yield batch
+                batch, size, is_first = [], 0, False
     if is_first and batch and all("." in text and os.path.isfile(text) for text in batch):
         raise UserError(
             f"The texts are all names of files, such as {batch[0]}. Pass their lines, or call "
             "train(tokenizer, files)."
         )
     yield batch
-
-
-def _documents(texts: list[Any]) -> pa.Array:
-    with suppress(TypeError):
-        if not (documents := string_column(texts)).null_count:
-            return documents
-    raise _not_text(next(text for text in texts if not isinstance(text, str)))
-
-
-def _not_text(item: object) -> UserError:
-    return UserError(
-        f"Expected a string or a list of strings, and got a {type(item).__name__}. "
-        "Have the iterator yield the text itself."
-    )

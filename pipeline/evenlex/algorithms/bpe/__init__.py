@@ -9,12 +9,11 @@ from evenlex.algorithms.bpe.groups import LanguageGroups
 from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
 from evenlex.algorithms.bpe.parity import train_parity
 from evenlex.algorithms.bpe.ratios import group_ratios
-from evenlex.algorithms.bpe.standard import compile_kernels, train_bpe
+from evenlex.algorithms.bpe.standard import train_bpe
 from evenlex.config.parity import ParityBpeConfig
 from evenlex.config.trainer import BpeConfig, MergeConfig, TrainerConfig, WordPieceConfig
 from evenlex.model import Model
 from evenlex.sources.quotas import NO_QUOTAS, Quotas
-from evenlex.text import TextRules
 
 Settings = TypeVar("Settings", bound=MergeConfig)
 Value = TypeVar("Value")
@@ -48,9 +47,6 @@ class _Merging(Algorithm[Settings]):
 
     def fit(self, given: TrainingInput) -> Model:
         return train_bpe(given.corpus, self.merge_options(given), given.start.base)
-
-    def compile(self, rules: TextRules) -> None:
-        compile_kernels(rules.byte_level)
 
 
 class WordPiece(_Merging[WordPieceConfig]):

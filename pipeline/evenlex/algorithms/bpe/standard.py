@@ -10,9 +10,9 @@ from evenlex.algorithms.bpe.alphabet import build_alphabet
 from evenlex.algorithms.bpe.engine import MergeEngine, Policy, Vocabulary, take_turns
 from evenlex.algorithms.bpe.layout import lay_out_words
 from evenlex.algorithms.bpe.options import MergeOptions
-from evenlex.counts.tables import Expendable, Tables, add_tables, word_table
+from evenlex.counts.tables import Expendable, Tables, add_tables
 from evenlex.encoding.models import apply_merges
-from evenlex.kernels.arrays import Int32s, Int64s, string_column
+from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.bpe import ID_BITS
 from evenlex.model import Merges, Model
 from evenlex.model.start import check_size
@@ -110,13 +110,6 @@ def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) 
         _free_tables(corpus)
         engine.run(Policy(take_turns()), advance)
     return training.model(engine, [None])
-
-
-def compile_kernels(byte_level: bool) -> None:
-    """Make one merge, so that the engine's kernels are compiled by the time they are needed."""
-    corpus = {"": word_table(string_column(["ab"]), np.ones(1, np.int64))}
-    training = MergeInput(corpus, {}, MergeOptions(num_merges=1, byte_level=byte_level), None)
-    training.start().run(Policy(take_turns()), lambda _: None)
 
 
 def _free_tables(corpus: Tables) -> None:
