@@ -67,7 +67,7 @@ class Decoder:
 
 
 def _repaired(text: Rows) -> Rows:
-    """With U+FFFD where tokens hold only part of a character."""
+    """The text with U+FFFD where tokens hold only part of a character."""
     try:
         strings(*text).validate(full=True)
     except pa.ArrowInvalid:

@@ -1,4 +1,4 @@
-"""The four models of `tokenizers`, laid out for the kernels."""
+"""Encodes words under the four models of `tokenizers`, and applies a list of BPE merges."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -9,17 +9,9 @@ import numpy as np
 from evenlex.encoding.rows import Rows, concatenate, longest, map_blocks, row_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s, offsets_of
-from evenlex.kernels.encode import ABSENT, Trie, fill_trie, pair_table
+from evenlex.kernels.encode import ABSENT, Trie, fill_trie, merge, pair_table
 from evenlex.kernels.encode import models as kernels
-from evenlex.kernels.encode.merge import (
-    CANDIDATES_PER_SYMBOL,
-    MergeScratch,
-    MergeTable,
-    Queue,
-    fill_ranks,
-    merge_words,
-    merge_words_with_dropout,
-)
+from evenlex.kernels.encode.merge import MergeScratch, MergeTable
 from evenlex.model import unknown_id
 
 UNIGRAM_UNKNOWN_PENALTY = 10.0
@@ -123,7 +115,7 @@ def merge_ids(model: dict[str, Any]) -> Int32s:
 def merge_table(merges: Int32s) -> MergeTable:
     merges = np.array(merges, np.int32, order="C").reshape(-1, 3)
     table = MergeTable(pair_table(len(merges)), merges[:, 2].copy())
-    fill_ranks(table.ranks, merges)
+    merge.fill_ranks(table.ranks, merges)
     return table
 
 
@@ -133,11 +125,11 @@ def merge_in_place(
     size, merged = longest(offsets), np.zeros(len(offsets), np.int64)
     scratch = MergeScratch(np.empty(2 * size, np.int64), *np.empty((2, size), np.int32))
     if dropout:
-        tree, skipped = np.empty((2, 2 * CANDIDATES_PER_SYMBOL * size), np.int64)
-        queue = Queue(tree, skipped, np.array([secrets.randbits(63)], np.int64))
-        merge_words_with_dropout(
+        tree, skipped = np.empty((2, 2 * merge.CANDIDATES_PER_SYMBOL * size), np.int64)
+        queue = merge.Queue(tree, skipped, np.array([secrets.randbits(63)], np.int64))
+        merge.merge_words_with_dropout(
             table, scratch, symbols, offsets, merged[1:], queue, float(dropout)
         )
     else:
-        merge_words(table, scratch, symbols, offsets, merged[1:])
+        merge.merge_words(table, scratch, symbols, offsets, merged[1:])
     return symbols[: merged[-1]], merged

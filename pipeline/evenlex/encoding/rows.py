@@ -28,7 +28,7 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
 
 
 class RowTable:
-    """Rows to choose from: the ids of words, or the bytes of tokens."""
+    """Looks up rows by number and joins them: the ids of words, or the bytes of tokens."""
 
     def __init__(self, values: NDArray[Any], offsets: Int64s) -> None:
         self._values = np.concatenate([values, np.zeros(STRIDE, values.dtype)])

@@ -16,6 +16,7 @@ from itertools import takewhile
 from typing import Any
 
 import yaml
+from fsspec.utils import glob_translate
 
 from evenlex import storage
 from evenlex.config.source import LANGUAGE, Source
@@ -24,13 +25,7 @@ from evenlex.sources.formats import implied_format
 from evenlex.sources.formats.fields import steps_to
 from evenlex.sources.formats.memory import DatasetRows
 from evenlex.sources.languages import Languages
-from evenlex.sources.patterns import (
-    Match,
-    is_beside_the_data,
-    is_output,
-    is_table_file,
-    name_pattern,
-)
+from evenlex.sources.patterns import Match, is_output, is_table_file, is_visible, name_pattern
 from evenlex.storage.remote import MOST_FOLDERS_LISTED_APART
 
 _FRONT_MATTER = re.compile(r"\ufeff?\s*---\r?\n(.*?)\n---", re.DOTALL)
@@ -123,7 +118,7 @@ def _in_memory(source: Source) -> Match:
 
 
 def _saved_files(root: str, source: Source) -> list[Match]:
-    """What `save_to_disk` wrote. Its list matters: caches of `map` lie beside the data."""
+    """The files that `save_to_disk` listed, which leaves out the caches of `map` beside them."""
     if splits := _listed(root, "dataset_dict.json", "splits"):
         root = storage.join(root, _choose_split(splits, source, root))
     names = [entry["filename"] for entry in _listed(root, "state.json", "_data_files")]
@@ -217,19 +212,13 @@ def _list(root: str, patterns: list[str]) -> dict[str, storage.File]:
     files = {
         file.url.removeprefix(f"{root}/"): file
         for folder in folders
-        for file in storage.list_files(storage.join(root, folder).rstrip("/"), _is_visible)
+        for file in storage.list_files(storage.join(root, folder).rstrip("/"), is_visible)
     }
     return {n: file for n, file in files.items() if not (is_table_file(n) or is_output(n, files))}
 
 
-def _is_visible(name: str, is_folder: bool) -> bool:
-    return not any(map(is_beside_the_data, name.split("/")))
-
-
 def _data_files(names: list[str], patterns: list[str]) -> list[str]:
     """Those of the sorted `names` that match. As in `datasets`, the commonest format wins."""
-    from fsspec.utils import glob_translate
-
     found: set[str] = set()
     for pattern in patterns:
         start = _literal_start(pattern)

@@ -1,36 +1,35 @@
-"""A source's files, each as one shard that spans it."""
+"""Lists a source's files, each as one shard that spans it, and opens many files at once."""
 
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import islice
 from threading import Event
 from typing import TypeVar
 
 from evenlex import progress, storage
 from evenlex.config.source import LANGUAGE, Source
 from evenlex.errors import UserError
+from evenlex.sources.dataset import find_dataset_files
 from evenlex.sources.formats import reader, recognize
 from evenlex.sources.languages import Languages, check_language_count, check_name
 from evenlex.sources.patterns import Match, find_files, partition_value
 from evenlex.sources.shard import Reading, Shard
+from evenlex.storage.remote import REQUESTS_AT_ONCE
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 USUAL_COMPRESSION = 3
 LARGE_FILE = 10**9
-LARGE_FOOTERS_AT_ONCE = 12
+LARGE_FOOTERS_AT_ONCE = 12  # a large parquet file's footer may take tens of MB of memory
 
 
 def whole_files(source: Source, index: int = 0) -> list[Shard]:
-    """In the order of their names. Sizes are guessed, as no file has been opened."""
+    """A shard for each file, in order of name. Sizes are guessed, as no file is opened."""
     languages = Languages.of(source)
     if source.path:
         matches = find_files(source.path, languages, counts=bool(source.count_column))
     else:
-        from evenlex.sources.dataset import find_dataset_files
-
         matches = find_dataset_files(source, languages)
 
     share = functools.cache(lambda reading: reading)  # equal settings are held once
@@ -85,11 +84,11 @@ def _languages_in_rows(files: list[Shard], languages: Languages, named: set[str]
             if all_met.is_set():
                 return
 
-    look_into(lambda whole: look(whole, 1), files, files)
+    look_into(lambda whole: look(whole, 1), files)
     if unused := languages.unused(found):
         key, name = unused[0]
         progress.note(f"Looking through the rows for {name}, which {key} names.")
-        look_into(lambda whole: look(whole, None), files, files)
+        look_into(lambda whole: look(whole, None), files)
     return found
 
 
@@ -125,15 +124,8 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
     )
 
 
-def _has_large_footer(whole: Shard) -> bool:
-    """Whether it may take megabytes to fetch, and ten times as much to hold."""
-    return whole.reading.format == "parquet" and whole.file.size > LARGE_FILE
-
-
-def look_into(function: Callable[[T], R], items: Sequence[T], files: Sequence[Shard]) -> list[R]:
-    """Map a function that opens some of `files`, which lie in one store."""
-    if not items:
-        return []
-    count = LARGE_FOOTERS_AT_ONCE if any(map(_has_large_footer, files)) else len(items)
-    runs = [items[a:b] for a, b in pairwise(len(items) * i // count for i in range(count + 1))]
-    return [*chain(*storage.map_files(files[0].file.url, lambda run: [*map(function, run)], runs))]
+def look_into(function: Callable[[Shard], R], files: Sequence[Shard]) -> list[R]:
+    """`function` of each of `files`, which lie in one store. Requests to a remote one overlap."""
+    are_large = any(f.reading.format == "parquet" and f.file.size > LARGE_FILE for f in files)
+    most = LARGE_FOOTERS_AT_ONCE if are_large else REQUESTS_AT_ONCE
+    return storage.map_files(files[0].file.url, function, files, most) if files else []

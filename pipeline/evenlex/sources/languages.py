@@ -1,4 +1,4 @@
-"""Which of a source's languages a run reads, and under what names."""
+"""Picks, renames and checks the language names of a source."""
 
 import json
 import unicodedata
@@ -91,7 +91,7 @@ class Languages:
 
     @cached_property
     def _wildcards(self) -> list[list[str]]:
-        """Kept apart, so that a list of 2,000 plain names costs one look-up and not 2,000."""
+        """The patterns in `include` and `exclude`. Plain names need only a look-up in a set."""
         lists = (self.include, self.exclude)
         return [[name for name in names if set(name) & set("*?[")] for names in lists]
 
@@ -107,7 +107,7 @@ def english(languages: Iterable[str]) -> str | None:
 
 
 def check_name(language: str, url: str) -> None:
-    """Names are printed and stored. Python reads a file name that is not UTF-8 as surrogates."""
+    """Refuse control characters, and the surrogates of a file name that is not UTF-8."""
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in language):
         raise UserError(
             f"{url!r}: {language[:40]!r} cannot name a language, as it is not printable UTF-8. "
@@ -124,7 +124,7 @@ def check_language_count(count: int, where: str) -> None:
 
 
 def check_rows_included(source: Source, found: Collection[str]) -> None:
-    """Only reading all its rows tells the languages of a source with `language_column`."""
+    """Refuse a name in `include` that no row had, once a `language_column` has been read."""
     if source.language_column and (unmatched := Languages.of(source).unmatched(found)):
         raise UserError(
             f"No row of {source.location} has {listing(unmatched)} in column "

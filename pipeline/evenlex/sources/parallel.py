@@ -1,8 +1,8 @@
-"""Dev and test text: the same sentences in every language, lined up or refused."""
+"""Reads dev and test text, and aligns its sentences across languages or refuses it."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import filterfalse
 
@@ -57,7 +57,7 @@ class _Text:
         return f"{whole.file.url}, {unit} {index - start + 1}"
 
     def odd_line_ends(self) -> str:
-        """A sentence on an invisible character that an editor may take otherwise; or nothing."""
+        """For a message: where a character is a line end to only some editors; or nothing."""
         for whole in self.starts:
             if whole.reading.format in ("text", "csv") and (line := _stray_return(whole)):
                 name = character_name("\r")
@@ -105,26 +105,26 @@ def read_parallel(
 def _read(source: Source, languages: Iterable[str] | None, longest: int | None) -> dict[str, _Text]:
     if source.max_bytes or source.count_column or source.weight != 1:
         raise UserError("max_bytes, count_column and weight are for the corpus. Remove them here.")
-    wanted = None if languages is None else set(languages)
+    wanted = None if languages is None else {*languages, None}
     files = whole_files(source)
     met = {whole.language for whole in files if whole.language}
-    files = [whole for whole in files if _is_wanted(whole.language, wanted)]
+    files = [whole for whole in files if wanted is None or whole.language in wanted]
 
     def read(whole: Shard) -> dict[str, list[Rows]]:
         found: dict[str, list[Rows]] = {whole.language: []} if whole.language else {}
-        for language, rows in read_rows(whole, [] if ID in whole.reading.columns else [ID]):
+        for language, rows, _ in read_rows(whole, [] if ID in whole.reading.columns else [ID]):
             if longest and np.diff(string_buffers(rows.text)[1]).max(initial=0) > longest:
                 raise whole.error(
                     f"a line is longer than {amount(longest)}, which is the limit for dev and test "
                     "text under trainer.memory. Split it."
                 )
             met.add(language)
-            if _is_wanted(language, wanted):
+            if wanted is None or language in wanted:
                 found.setdefault(language, []).append(rows)
         return found
 
     texts: dict[str, _Text] = defaultdict(_Text)
-    for whole, found in zip(files, look_into(read, files, files), strict=True):
+    for whole, found in zip(files, look_into(read, files), strict=True):
         for language, rows in found.items():
             texts[language].add(whole, rows)
     check_rows_included(source, met)
@@ -134,12 +134,8 @@ def _read(source: Source, languages: Iterable[str] | None, longest: int | None) 
     return dict(sorted(texts.items()))
 
 
-def _is_wanted(language: str | None, wanted: Collection[str] | None) -> bool:
-    return wanted is None or language is None or language in wanted
-
-
 def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
-    """By position. A blank line is harmless only where every language has one."""
+    """Align sentences by position. A blank line is refused unless every language has it."""
     usual = Counter(len(text.lines) for text in texts.values()).most_common(1)[0][0]
     model = next(language for language, text in texts.items() if len(text.lines) == usual)
     for language, text in texts.items():
@@ -148,7 +144,7 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
                 blank, filled = (model, language) if line else (language, model)
                 hidden = texts[blank].hidden.get(index)
                 cause = f" It holds only {character_name(hidden)}." if hidden else ""
-                cause = cause or _odd_line_ends(text, texts[model])
+                cause = cause or text.odd_line_ends() or texts[model].odd_line_ends()
                 raise NotParallel(
                     f"{texts[blank].place(index)}: {blank} has a blank or unreadable line where "
                     f"{filled} has a sentence, so they may be out of step. Delete the line if it "
@@ -158,17 +154,13 @@ def _line_up(texts: dict[str, _Text]) -> dict[str, list[str]]:
             raise NotParallel(
                 f"{text.files}: {language} has {len(text.lines):,} lines but {model} has "
                 f"{usual:,}. Give every language the same sentences in the same order."
-                f"{_odd_line_ends(text, texts[model])}"
+                f"{text.odd_line_ends() or texts[model].odd_line_ends()}"
             )
     return {language: list(filter(None, text.lines)) for language, text in texts.items()}
 
 
-def _odd_line_ends(one: _Text, other: _Text) -> str:
-    return one.odd_line_ends() or other.odd_line_ends()
-
-
 def _check_id_order(texts: dict[str, _Text]) -> None:
-    """Where only some languages have ids, position decides, and their ids must agree with it."""
+    """Refuse ids whose order differs between languages that are aligned by position."""
     orders = {tuple(_by_id(text)): text.files for text in texts.values() if text.has_ids}
     if len(orders) > 1:
         raise NotParallel(
@@ -191,7 +183,7 @@ def _join_on_id(texts: dict[str, _Text]) -> dict[str, list[str]]:
 
 
 def _by_id(text: _Text) -> dict[tuple[int, str, int], str]:
-    """Keys sort as numbers do. An id that recurs, as in a second file, is told apart by turn."""
+    """Lines under keys that sort as numeric ids do. Repeats of an id are numbered."""
     turns: Counter[str] = Counter()
     lines = {}
     ids = ("".join(filterfalse(is_invisible, str(id))).strip() for id in text.ids)

@@ -1,4 +1,4 @@
-"""Finding the files that a path, folder or pattern names.
+"""Finds the files that a path, folder or pattern names, leaving out those that evenlex wrote.
 
 `*` and `?` match within a name, `**` any depth of folders, and `{language}` a name that it
 captures. All else is literal, brackets too. A folder that matches stands for all below it.
@@ -23,8 +23,6 @@ _BESIDE_THE_DATA = re.compile(
     r"|cache-[0-9a-f]{16}\w*\.arrow",  # what `Dataset.map` leaves beside saved data
     re.IGNORECASE | re.DOTALL,
 )
-
-
 _TABLE_FILE = re.compile(
     r"(.*/)?[\w-]{1,40}-[0-9a-f]{32}/"
     r"(table\.json|[0-9a-f]{32,64}\.(parquet|partial)|[0-9a-f]{32}-\d+-\d+\.receipt)",
@@ -36,7 +34,7 @@ _OF_A_RUN = (
     *("manifest.json", "merges.parquet", "vocabulary.parquet", "metrics.json", "report.html"),
 )
 _OF_AN_EXPORT = ("vocab.json", "merges.txt", "vocab.txt", "tokenizer.tiktoken", "tiktoken.json")
-# A file whose presence shows what a folder is, and the files there that are then not text.
+# For each file that marks a folder as an output, the files there that are not corpus text.
 _BESIDE = {
     ".writing": _OF_A_RUN,
     "tokenizer.json": _OF_A_RUN + _OF_AN_EXPORT,
@@ -50,9 +48,9 @@ _BESIDE = {
 class Match(NamedTuple):
     file: storage.File
     language: str | None
-    """As the data names it, if the pattern captures one."""
+    """The name that the pattern captured, before aliases."""
     rows: Any = None
-    """Of a `Dataset` object, which has no file."""
+    """The rows of a `Dataset` object, which has no file."""
 
 
 def name_pattern(name: str) -> re.Pattern[str]:
@@ -65,9 +63,9 @@ def name_pattern(name: str) -> re.Pattern[str]:
     return re.compile(f"{''.join(stem)}(?i:{re.escape(name[cut:])})", re.DOTALL)
 
 
-def is_beside_the_data(name: str) -> bool:
-    """Hidden files, markers such as `_SUCCESS`, and a data set's own description."""
-    return bool(_BESIDE_THE_DATA.fullmatch(name))
+def is_visible(path: str, is_folder: bool = False) -> bool:
+    """False if a name in the path is hidden, a marker such as `_SUCCESS`, or a data set's card."""
+    return not any(map(_BESIDE_THE_DATA.fullmatch, path.split("/")))
 
 
 def partition_value(text: str) -> str:
@@ -90,7 +88,7 @@ class _Pattern:
             captured = self.match(names, is_folder, at + 1)
             if captured is not None:
                 return captured
-        if _WILDCARD.match(wanted) and is_beside_the_data(names[0]):
+        if _WILDCARD.match(wanted) and not is_visible(names[0]):
             return None
         if wanted == "**":
             return self.match(names[1:], is_folder, at)
@@ -103,7 +101,7 @@ class _Pattern:
 
 
 def _language(captured: str) -> str:
-    """A hive folder, `lang=fra`, means its value."""
+    """The captured name or, of a hive folder such as `lang=fra`, its value."""
     return partition_value(captured.rpartition("=")[2])
 
 

@@ -1,4 +1,4 @@
-"""Cutting sources into shards."""
+"""Cuts sources into shards, and sets up the samples that `max_bytes` and quotas ask for."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -7,18 +7,11 @@ from typing import Any
 
 from evenlex.config.source import Source
 from evenlex.digests import digest
+from evenlex.sources import sampling
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
 from evenlex.sources.quotas import NO_QUOTAS, Quotas, caps_by_source
-from evenlex.sources.sampling import (
-    WINDOWS,
-    Sample,
-    Totals,
-    by_language,
-    estimated,
-    in_windows,
-    named_sizes,
-)
+from evenlex.sources.sampling import Sample, Totals, by_language
 from evenlex.sources.sections import sections
 from evenlex.sources.shard import SHARD_BYTES, Key, Shard
 
@@ -28,7 +21,6 @@ ENOUGH_SECTIONS = 1 << 14
 LARGEST_SECTION = 1 << 30
 LEAST_PILOT, LARGEST_PILOT = 8 << 20, 256 << 20
 SAMPLING = 2  # in the names of samples, so that those drawn in another way are not reused
-
 
 Measure = Callable[[list[list[Shard]]], list[Totals]]
 
@@ -74,10 +66,10 @@ class Plan:
         return {key: digest(own) for key, own in parts.items()}
 
     def samples(self, wanted: Collection[Key], measure: Measure) -> dict[Key, Sample[Any]]:
-        """Begin the samples of those `wanted` that have one. Quotas have text read by `measure`."""
+        """A new `Sample` for each sampled key in `wanted`. `measure` reads sizes for quotas."""
         keys = [key for key in self._sampled if key in wanted]
         shared = self._shared if set(self._shared).intersection(keys) else []
-        files = estimated({key: self._sampled[key] for key in chain(keys, shared)})
+        files = sampling.estimated({key: self._sampled[key] for key in chain(keys, shared)})
         sizes = self._sizes({key: files[key] for key in shared}, measure) if shared else {}
         caps = caps_by_source(self._sources, sizes, self._quotas)
         return {
@@ -87,7 +79,7 @@ class Plan:
 
     def _sizes(self, files: dict[Key, list[Shard]], measure: Measure) -> dict[Key, dict[str, int]]:
         """Bytes by language: exact where they may fit their share of a quota, else from windows."""
-        sizes = named_sizes(files)
+        sizes = sampling.named_sizes(files)
         caps = caps_by_source(self._sources, sizes, self._quotas)
         pilots: dict[Key, tuple[float, list[Shard]]] = {}
         for key, own in files.items():
@@ -98,7 +90,8 @@ class Plan:
             if cap and guess > max(2 * cap, SHARD_BYTES):
                 amount = max(LEAST_PILOT, min(cap // 4, LARGEST_PILOT))
                 rate, seed = amount / guess, self._sources[index].seed
-                pilots[key] = rate, in_windows(own, 0, rate, WINDOWS, amount // WINDOWS, seed)
+                count = sampling.WINDOWS
+                pilots[key] = rate, sampling.in_windows(own, 0, rate, count, amount // count, seed)
             else:
                 pilots[key] = 1, [part for whole in own for part in sections(whole, SHARD_BYTES)]
         found = measure([shards for _, shards in pilots.values()])
@@ -123,14 +116,14 @@ def plan_shards(
 def _measure(groups: list[list[Shard]]) -> list[Totals]:
     sums = [Totals() for _ in groups]
     for total, shards in zip(sums, groups, strict=True):
-        for found in look_into(Totals.of, shards, shards):
+        for found in look_into(Totals.of, shards):
             total.add(found)
     return sums
 
 
 def _split(files: list[Shard], shard_bytes: int) -> list[Shard]:
     first = files[:FILES_OPENED]
-    shards = look_into(lambda whole: reader(whole).split(whole, shard_bytes), first, first)
+    shards = look_into(lambda whole: reader(whole).split(whole, shard_bytes), first)
     total = sum(whole.nbytes for whole in files)
     size = max(shard_bytes, min(total // ENOUGH_SECTIONS, LARGEST_SECTION))
     shards += [sections(f, size) if f.nbytes > size else [f] for f in files[FILES_OPENED:]]

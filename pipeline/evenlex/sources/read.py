@@ -1,8 +1,7 @@
-"""From a shard to batches of valid documents."""
+"""Reads a shard as batches of valid documents, by language."""
 
 from collections.abc import Iterator, Sequence
-from queue import SimpleQueue
-from threading import Thread
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from evenlex import storage
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int64s, arrow_column, int64s, string_buffers
+from evenlex.runtime.local import map_threads
 from evenlex.sources.formats import Rows, reader
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.streams import REQUEST_BYTES
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 def read_shard(shard: Shard) -> Iterator[Batch]:
     """The shard's documents. They may be trusted once the iterator has ended without an error."""
-    for language, rows, left_out in _read(shard, ()):
+    for language, rows, left_out in read_rows(shard, ()):
         skipped = rows.text.null_count
         documents = rows.text.drop_null() if skipped else rows.text
         yield Batch(language, documents, skipped, _counts(rows, shard), left_out)
@@ -61,19 +61,17 @@ def text_bytes(documents: pa.Array | pa.ChunkedArray) -> int:
     return int(offsets[-1] - offsets[0])
 
 
-def read_rows(shard: Shard, labels: Sequence[str] = ()) -> Iterator[tuple[str, Rows]]:
-    """Rows by language, null ones included, with those of the columns `labels` that exist."""
-    return ((language, rows) for language, rows, _ in _read(shard, labels))
-
-
-def _read(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, int]]:
+def read_rows(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, int]]:
+    """A language, its rows (null ones too) with the columns `labels`, and the bytes not sampled."""
     try:
         for part in parts(shard):
             stream = reader(part).read(part, [*part.reading.columns[1:], *labels])
             if part.limit is not None:
                 stream = _up_to(part.limit, stream)
             elif part.nbytes > REQUEST_BYTES and not storage.is_local(part.file.url):
-                stream = _ahead(stream)
+                # A thread fetches the next rows while the caller works on these.
+                fetched = map_threads(lambda s: next(s, None), repeat(stream), 1, BATCHES_AHEAD)
+                stream = iter(fetched.__next__, None)
             yield from _kept(_by_language(stream, part), part)
     except UserError as error:
         if not isinstance(error, storage.Unreachable):
@@ -85,7 +83,7 @@ def _read(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, int]
 
 
 def _check_unchanged(shard: Shard) -> None:
-    """After reading, so that a change at any time since the plan is seen."""
+    """Refuse a file that has changed since it was listed. Call it after reading."""
     if shard.rows is not None or storage.is_pinned(shard.file.url):
         return
     now = storage.describe(shard.file.url)
@@ -104,30 +102,6 @@ def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
         if count < len(rows.text):
             return
         limit -= text_bytes(rows.text)
-
-
-def _ahead(stream: Iterator[Rows]) -> Iterator[Rows]:
-    """Fetch the next rows while the caller works on these, on a thread that Ctrl-C can abandon."""
-    wanted, fetched = SimpleQueue[bool](), SimpleQueue[Rows | BaseException | None]()
-
-    def fetch() -> None:
-        while wanted.get():
-            try:
-                fetched.put(next(stream, None))
-            except BaseException as error:
-                fetched.put(error)
-
-    Thread(target=fetch, daemon=True).start()
-    try:
-        for _ in range(BATCHES_AHEAD):
-            wanted.put(True)
-        while (rows := fetched.get()) is not None:
-            if isinstance(rows, BaseException):
-                raise rows
-            wanted.put(True)
-            yield rows
-    finally:
-        wanted.put(False)
 
 
 def _by_language(stream: Iterator[Rows], shard: Shard) -> Iterator[tuple[str, Rows]]:

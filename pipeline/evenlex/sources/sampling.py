@@ -44,7 +44,7 @@ class Total(NamedTuple):
     kept: int = 0
     read: int = 0
     longest: int = 0
-    """Of the documents kept."""
+    """The size of the longest document kept."""
 
 
 class Totals(dict[str, Total]):
@@ -79,11 +79,11 @@ _NOTHING = _Point(0, 0)
 
 @dataclass
 class _Search:
-    """For the rate that gives a language's cap. The bytes never fall as the rate grows."""
+    """A search for the rate that gives a language's cap. The bytes never fall as the rate grows."""
 
     cap: int | None
     rate: float
-    """The one that the present round tries."""
+    """The rate that the present round tries."""
     kept: _Point = _NOTHING
     """What earlier rounds have given. The present one reads on from this rate."""
     longest: int = 0
@@ -122,7 +122,7 @@ class _Search:
 
 
 class Sample(Generic[Result]):
-    """Of one language's files, or of those whose rows name their languages.
+    """A sample of one language's files, or of those whose rows name their languages.
 
     Read the `pending` shards and call `take`, until there are none. The sample is then what the
     rounds in `results` gave.
@@ -235,7 +235,7 @@ def estimated(groups: Mapping[Key, list[Shard]]) -> dict[Key, list[Shard]]:
     ratios: dict[object, float] = defaultdict(float)
     for source in sorted({source for source, _ in groups}):  # each may be in another store
         files = [f for key, group in groups.items() if key[0] == source for f in _probed(group)]
-        sizes = look_into(lambda whole: reader(whole).measure(whole), files, files)
+        sizes = look_into(lambda whole: reader(whole).measure(whole), files)
         for whole, size in zip(files, sizes, strict=True):
             kind = whole.key, whole.reading
             ratios[kind] = max(ratios[kind], size / max(whole.file.size, 1))
@@ -246,7 +246,7 @@ def estimated(groups: Mapping[Key, list[Shard]]) -> dict[Key, list[Shard]]:
 
 
 def _probed(files: list[Shard]) -> list[Shard]:
-    """Of each kind, the files found at evenly spaced bytes. Of large ones, one is enough."""
+    """A few evenly spaced files of each kind, or a single one if they are large."""
     chosen = []
     for reading in dict.fromkeys(whole.reading for whole in files):
         like = [whole for whole in files if whole.reading == reading]

@@ -65,7 +65,7 @@ class Caps:
 
 
 class FileSection(NamedTuple):
-    """One of equal runs of the parts that a file is cut into once it is open."""
+    """Section `number` of `among` equal ones. Its range is found when the file is opened."""
 
     number: int
     among: int

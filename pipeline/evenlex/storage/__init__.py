@@ -1,6 +1,6 @@
-"""The one door to files, on the local disk or at any fsspec URL.
+"""Reads, writes, lists and deletes files, on the local disk or at any fsspec URL.
 
-Passing faults of a store are retried, and every other failure is a `UserError`. Names are always
+Temporary faults of a store are retried, and every other failure is a `UserError`. Names are always
 taken literally, never as patterns.
 """
 
@@ -8,49 +8,28 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import compress
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
-from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
-from evenlex.storage.remote import adopt_settings, is_pinned, is_shared, map_files, settings
+from evenlex.storage.faults import Exists, Missing, T, Unreachable, attempt, be_patient
+from evenlex.storage.hub import is_pinned, pin
+from evenlex.storage.remote import adopt_settings, is_shared, map_files, settings
 from evenlex.storage.urls import File, absolute, is_local, join, redact
 
-__all__ = [
-    "Exists",
-    "File",
-    "Missing",
-    "Unreachable",
-    "absolute",
-    "adopt_settings",
-    "attempt",
-    "be_patient",
-    "check_writable",
-    "describe",
-    "existing",
-    "exists",
-    "is_local",
-    "is_pinned",
-    "is_shared",
-    "join",
-    "list_files",
-    "map_files",
-    "open_file",
-    "pin",
-    "read_bytes",
-    "read_if_there",
-    "redact",
-    "remove",
-    "remove_files",
-    "settings",
-    "write_bytes",
-]
+
+def _call(
+    url: str, verb: str, on_disk: Callable[..., T], in_store: Callable[..., T], *more: Any
+) -> T:
+    """Call the function that suits the URL, with retries. `verb` names the action in errors."""
+    return attempt(
+        url, verb, lambda: (on_disk if is_local(url) else in_store)(absolute(url), *more)
+    )
 
 
 def read_bytes(url: str) -> bytes:
-    """A whole file. Raises `Missing`, which is a `FileNotFoundError` too."""
-    read = local.read if is_local(url) else remote.read
-    return attempt(url, "read", lambda: read(absolute(url)))
+    """The content of a file. Raises `Missing`, which is a `FileNotFoundError` too."""
+    return _call(url, "read", local.read, remote.read)
 
 
 def read_if_there(url: str) -> bytes | None:
@@ -63,7 +42,7 @@ def write_bytes(url: str, data: bytes | memoryview, exclusive: bool = False) -> 
     """Make a file, and its folders. Readers see all of it or none.
 
     An exclusive write raises `Exists`, a `FileExistsError`, if other content is there. The same
-    content is no conflict: it may be this very write, whose answer was lost. Where a store has
+    content is no conflict, since a retry finds it if the first answer was lost. Where a store has
     no conditional writes, two exclusive writes at the same moment may both succeed.
     """
     write = local.write if is_local(url) else remote.write
@@ -80,9 +59,8 @@ def write_bytes(url: str, data: bytes | memoryview, exclusive: bool = False) -> 
 
 def describe(url: str) -> File | None:
     """The file at `url` as it is now; None if there is a folder, or nothing."""
-    look = local.describe if is_local(url) else remote.describe
     with suppress(Missing):
-        return attempt(url, "read", lambda: look(absolute(url)))
+        return _call(url, "read", local.describe, remote.describe)
     return None
 
 
@@ -100,11 +78,10 @@ def existing(folder: str, names: Sequence[str]) -> list[str]:
 def list_files(url: str, wanted: Callable[[str, bool], bool] | None = None) -> list[File]:
     """The files below a folder, at any depth, sorted. A folder that does not exist has none.
 
-    `wanted(relative_name, is_folder)` picks files, and spares the listing of needless folders.
+    `wanted(relative_name, is_folder)` says which files to return and which folders to enter.
     """
-    find = local.find if is_local(url) else remote.find
     with suppress(Missing):
-        return sorted(attempt(url, "list", lambda: find(absolute(url), wanted)))
+        return sorted(_call(url, "list", local.find, remote.find, wanted))
     return []
 
 
@@ -133,13 +110,12 @@ def remove_files(folder: str, names: Iterable[str]) -> None:
 
 
 def _remove_one(url: str) -> None:
-    delete = local.remove if is_local(url) else remote.remove
     with suppress(Missing):
-        attempt(url, "remove", lambda: delete(absolute(url)))
+        _call(url, "remove", local.remove, remote.remove)
 
 
 def check_writable(folder: str) -> None:
-    """Refuse a folder in which files cannot be listed, written, read and deleted. None is made."""
+    """Refuse a folder in which files cannot be listed, written, read and deleted. Leaves no file."""
     if is_local(folder):
         attempt(folder, "write", lambda: local.try_writing(absolute(folder)))
         return
@@ -166,9 +142,4 @@ def open_file(file: str | File) -> BinaryIO:
     found = attempt(url, "read", lambda: remote.describe(url)) if isinstance(file, str) else file
     if found is None:
         raise UserError(f"Cannot read {redact(url)}: it is a folder. Name a file.")
-    return cast(BinaryIO, remote.Ranges(found))
-
-
-def pin(url: str) -> str:
-    """A Hub URL with its branch replaced by that branch's present commit. Others are unchanged."""
-    return attempt(url, "read", lambda: remote.pin(url)) if url.startswith("hf://") else url
+    return cast(BinaryIO, remote.RemoteFile(found))

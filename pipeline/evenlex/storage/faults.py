@@ -1,4 +1,4 @@
-"""What happens when storage fails: passing faults are waited out, and the rest are explained."""
+"""Retries temporary faults of a store, and turns other failures into messages for the user."""
 
 import errno
 import os
@@ -10,15 +10,15 @@ from typing import TypeVar
 
 from evenlex import progress
 from evenlex.errors import UserError
-from evenlex.storage.urls import is_local, protocol, redact, without_password
+from evenlex.storage.urls import is_local, protocol, redact, service, without_password
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 300.0
-FIRST_CONTACT_SECONDS = 5.0  # a store that never answered is more often misnamed than down
+FIRST_PATIENCE_SECONDS = 5.0  # a store that never answered is more often misnamed than down
 
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
-# By name, since the clients are optional and slow to import.
+_TEMPORARY_STATUSES = {408, 429, 500, 502, 503, 504}
+# By name, since the clients are optional.
 _BROKEN_CONNECTIONS = {
     *("ConnectionError", "TimeoutError"),  # Python, botocore, requests
     *("HTTPClientError", "IncompleteReadError", "ResponseParserError"),  # botocore
@@ -31,10 +31,10 @@ _NO_CREDENTIALS = {
     *("DefaultCredentialsError", "RefreshError", "ClientAuthenticationError"),
 }
 _CREDENTIALS = {
-    ("s3", "s3a"): "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
-    ("gs", "gcs"): "GOOGLE_APPLICATION_CREDENTIALS",
-    ("abfs", "abfss", "az"): "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
-    ("hf",): "HF_TOKEN; a gated data set also needs its terms accepted",
+    "s3": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
+    "gcs": "GOOGLE_APPLICATION_CREDENTIALS",
+    "azure": "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
+    "hf": "HF_TOKEN; a gated data set also needs its terms accepted",
 }
 _S3_ACTIONS = {
     "list": "s3:ListBucket",
@@ -60,7 +60,7 @@ class Unreachable(UserError):
 
 
 def be_patient() -> None:
-    """From now on, wait for any store. For workers, whose driver has shown that it exists."""
+    """Retry in full even a store that has never answered. For workers: the driver reached it."""
     global _patient
     _patient = True
 
@@ -78,7 +78,7 @@ def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False
                 raise
             if http_status(error) or isinstance(error, FileNotFoundError):
                 _answered.add(store)
-            if is_local(url) or not _is_passing(error):
+            if is_local(url) or not _is_temporary(error):
                 raise _explained(url, verb, error) from None
             waited = time.monotonic() - start
             if waited >= _patience(known or _patient or store in _answered):
@@ -97,7 +97,7 @@ def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False
 
 
 def http_status(error: BaseException) -> int | None:
-    """The status behind an error, wherever the client in question keeps it."""
+    """The HTTP status of an error or of its causes. Each client keeps it in another place."""
     for cause in _causes(error):
         response = getattr(cause, "response", None)
         if isinstance(response, dict):  # botocore
@@ -116,7 +116,7 @@ def _patience(known: bool) -> float:
         seconds = float(os.environ.get("EVENLEX_STORE_PATIENCE") or PATIENCE_SECONDS)
     except ValueError:
         raise UserError("Set EVENLEX_STORE_PATIENCE to a number of seconds, such as 300.") from None
-    return seconds if known else min(seconds, FIRST_CONTACT_SECONDS)
+    return seconds if known else min(seconds, FIRST_PATIENCE_SECONDS)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -129,9 +129,9 @@ def _kinds(error: BaseException) -> set[str]:
     return {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_temporary(error: Exception) -> bool:
     status = http_status(error)
-    return status in _PASSING_STATUSES if status else bool(_kinds(error) & _BROKEN_CONNECTIONS)
+    return status in _TEMPORARY_STATUSES if status else bool(_kinds(error) & _BROKEN_CONNECTIONS)
 
 
 def _reason(error: Exception, url: str) -> str:
@@ -158,9 +158,8 @@ def _explained(url: str, verb: str, error: Exception) -> UserError:
         return UserError(f"{problem} Check the path and its permissions.")
     forbidden = http_status(error) in (401, 403) or str(error).startswith("Forbidden")  # gcsfs
     if forbidden or _kinds(error) & _NO_CREDENTIALS:
-        names = [names for stores, names in _CREDENTIALS.items() if protocol(url) in stores]
-        hint = f" ({names[0]})" if names else ""
-        if protocol(url) in ("s3", "s3a") and verb in _S3_ACTIONS:
+        hint = f" ({_CREDENTIALS[store]})" if (store := service(url)) else ""
+        if store == "s3" and verb in _S3_ACTIONS:
             hint += f", and that they allow {_S3_ACTIONS[verb]}"
         return UserError(f"{problem} Check the credentials in the environment{hint}.")
     return UserError(f"{problem} Check the URL and the store's settings in the environment.")

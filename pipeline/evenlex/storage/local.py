@@ -1,4 +1,8 @@
-"""The local disk, without fsspec: its import alone would be a tenth of a small run."""
+"""Files on the local disk.
+
+fsspec's local file system will not do: its writes are not atomic, its listings do not follow links
+to folders, it reads some names as patterns, and it gives no change time in nanoseconds.
+"""
 
 import os
 import stat
@@ -48,7 +52,7 @@ def _claim(draft: Path, target: Path) -> None:
 
 
 def try_writing(folder: str) -> None:
-    """In the folder or, if it does not exist yet, in the one where it would be made."""
+    """Write a temporary file in the folder or, if that does not exist, in its nearest parent."""
     nearest = next(path for path in (Path(folder), *Path(folder).parents) if path.exists())
     with tempfile.TemporaryFile(dir=nearest, prefix=".", buffering=0) as file:
         file.write(b"evenlex")

@@ -1,81 +1,69 @@
-"""Object stores and the Hub, through fsspec."""
+"""Files in object stores and on the Hub, through fsspec, and concurrent requests to them."""
 
 import errno
-import io
 import re
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
+from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
 from typing import Any, TypeVar
+
+import fsspec
 
 from evenlex.errors import UserError
 from evenlex.storage import hub
 from evenlex.storage.faults import attempt, http_status
-from evenlex.storage.urls import File, is_local, join, protocol, redact
+from evenlex.storage.urls import File, is_local, join, redact, service
 
 MOST_FOLDERS_LISTED_APART = 16  # beyond this, one listing of everything takes fewer requests
+REQUESTS_AT_ONCE = 32
 S3_CONNECTIONS = 1000  # at most; one is opened only for a waiting request. botocore allows ten.
 
-_S3 = ("s3", "s3a")
-_SHARED = (*_S3, "gs", "gcs", "az", "abfs", "abfss", "hf")
-_EXTRAS = {"s3fs": "s3", "gcsfs": "gcs", "adlfs": "azure"}
 _VERSION_KEYS = (
     *("ETag", "generation", "etag", "blob_id", "xet_hash"),
     *("mtime", "created", "Last-Modified"),
 )
-_HUB_URL = re.compile(r"hf://(?:(dataset|space|model)s/)?([^/@]+/[^/@]+)(?:@([^/]+))?(/.*)?")
-
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-REQUESTS_AT_ONCE = 32
 
 _thread = threading.local()
 
 
 def _locate(url: str) -> tuple[Any, str]:
-    import fsspec
-    from fsspec.registry import known_implementations
-
     options = {}
-    if protocol(url) in _S3:
+    if service(url) == "s3":
         options["config_kwargs"] = {"max_pool_connections": S3_CONNECTIONS}
-        for name in _S3:  # fsspec would let ours replace the user's
+        for name in ("s3", "s3a"):  # fsspec would let ours replace the user's
             options["config_kwargs"] |= fsspec.config.conf.get(name, {}).get("config_kwargs") or {}
     try:
         # With the listings cache, other processes' writes would go unseen.
-        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False, **options)
+        return fsspec.url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
-        package = known_implementations[protocol(url)]["class"].partition(".")[0]
-        fix = f"Run: pip install 'evenlex[{_EXTRAS[package]}]'" if package in _EXTRAS else error
+        extra = service(url)
+        fix = error if extra in (None, "hf") else f"Run: pip install 'evenlex[{extra}]'"
         raise UserError(f"{redact(url)} needs a package that is not installed. {fix}") from None
-    return filesystem, path
 
 
 def settings() -> dict[str, Any]:
     """fsspec's configuration, to which a program may have added credentials or endpoints."""
-    return dict(getattr(sys.modules.get("fsspec.config"), "conf", {}))
+    return dict(fsspec.config.conf)
 
 
 def adopt_settings(given: dict[str, Any]) -> None:
-    if given:
-        from fsspec.config import conf
-
-        conf.update(given)
+    fsspec.config.conf.update(given)
 
 
 def is_shared(url: str) -> bool:
     """Whether another process finds the same files there, as it would not in `memory://`."""
-    return is_local(url) or protocol(url) in _SHARED
+    return is_local(url) or service(url) is not None
 
 
 def read(url: str) -> bytes:
     filesystem, path = _locate(url)
-    options = {"max_concurrency": 1} if protocol(url) in _S3 else {}  # else it asks the size first
+    options = {"max_concurrency": 1} if service(url) == "s3" else {}  # else it asks the size first
     return bytes(filesystem.cat_file(path, **options))
 
 
@@ -123,7 +111,7 @@ def find(url: str, wanted: Callable[[str, bool], bool] | None) -> list[File]:
         }
 
     def at_any_depth(folder: str) -> list[dict[str, Any]]:
-        if protocol(url) not in _S3:
+        if service(url) != "s3":
             return list(filesystem.find(prefix + folder, detail=True).values())
         # Given as a path, a folder that does not exist would take two more requests.
         bucket, _, key = join(prefix + folder, "").partition("/")
@@ -150,81 +138,39 @@ def remove(url: str) -> None:
 
 
 def remove_in_bulk(urls: list[str]) -> None:
-    """Some may be left without an error, such as names that `rm` would read as patterns."""
+    """Delete files in few requests. Skips names that `rm` would read as patterns."""
     filesystem, _ = _locate(urls[0])
     if plain := [url for url in urls if not re.search(r"[*?\[]", url)]:
         filesystem.rm(plain)
 
 
-def pin(url: str) -> str:
-    match = _HUB_URL.fullmatch(url)
-    if not match or url.startswith("hf://buckets/") or is_pinned(url):
-        return url
-    from urllib.parse import unquote
-
-    from huggingface_hub import HfApi
-
-    kind, repository, revision, path = match.groups()
-    info = HfApi().repo_info(repository, repo_type=kind, revision=revision and unquote(revision))
-    return f"{url[: match.end(2)]}@{info.sha}{path or ''}"
-
-
-def is_pinned(url: str) -> bool:
-    match = _HUB_URL.fullmatch(url)
-    return bool(match and re.fullmatch("[0-9a-f]{40}", match[3] or ""))
-
-
-class Ranges(io.RawIOBase):
-    """A remote file that fetches exactly what is asked of it, and retries each fetch."""
+class RemoteFile(fsspec.spec.AbstractBufferedFile):  # type: ignore[misc]
+    """A file to read that fetches exactly the bytes asked for, and retries each fetch."""
 
     def __init__(self, file: File) -> None:
-        self._file, self._position = file, 0
+        super().__init__(None, file.url, cache_type="none", size=file.size)
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        start = self._position
-        stop = self._file.size if size < 0 else min(start + size, self._file.size)
-        if start >= stop:
-            return b""
-        data = attempt(self._file.url, "read", lambda: self._fetch(start, stop), known=True)
-        self._position += len(data)
-        return data
-
-    readall = read
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        memoryview(buffer).cast("B")[: len(data)] = data
-        return len(data)
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        stop = min(end, self.size)
+        return attempt(self.path, "read", lambda: self._fetch(start, stop), known=True)
 
     def _fetch(self, start: int, stop: int) -> bytes:
-        url = self._file.url
-        if is_pinned(url) and (match := _HUB_URL.fullmatch(url)):
-            return hub.fetch(match.groups(), start, stop, settings().get("hf", {}))
-        filesystem, path = _locate(url)
+        if hub.is_pinned(self.path):
+            return hub.fetch(self.path, start, stop, settings().get("hf", {}))
+        filesystem, path = _locate(self.path)
         # The Hub's client opens a file for this, which would list its folder and read ahead.
-        options = {"size": self._file.size, "cache_type": "none"} if protocol(url) == "hf" else {}
+        options = {"size": self.size, "cache_type": "none"} if service(self.path) == "hf" else {}
         return bytes(filesystem.cat_file(path, start=start, end=stop, **options))
 
 
-def map_files(url: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map a function that opens files in the store of `url`. Requests to a remote one overlap.
+def map_files(
+    url: str, function: Callable[[T], R], items: Sequence[T], most: int = REQUESTS_AT_ONCE
+) -> list[R]:
+    """`function` of each item, on up to `most` threads if `url` is in a remote store.
 
     A call from within `function` starts no further threads.
     """
     if len(items) < 2 or is_local(url) or hasattr(_thread, "is_in_pool"):
         return list(map(function, items))
-    from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
-
-    size = min(len(items), REQUESTS_AT_ONCE)
-    with ThreadPool(size, setattr, (_thread, "is_in_pool", True)) as pool:
+    with ThreadPool(min(len(items), most), setattr, (_thread, "is_in_pool", True)) as pool:
         return list(pool.imap(function, items))

@@ -1,4 +1,4 @@
-"""Paths, URLs and listed files. Nothing here touches a disk or a network."""
+"""Parses, joins and redacts paths and URLs, and describes a listed file. It does no I/O."""
 
 import os
 import re
@@ -7,11 +7,18 @@ from typing import NamedTuple
 _PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://")
 _USER = re.compile(r"(?<=://)[^/\s:@]*:\S*@")
 _SECRETS = re.compile(rf"{_USER.pattern}|(?<=\?)[\w%.-]+=\S*")
+# By protocol. All but `hf` are also the names of the extras that install their clients.
+_SERVICES = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "hf": "hf"}
+_SERVICES |= dict.fromkeys(("az", "abfs", "abfss"), "azure")
 
 
 def protocol(url: str) -> str:
     match = _PROTOCOL.match(url)
     return match[1] if match else "file"
+
+
+def service(url: str) -> str | None:
+    return _SERVICES.get(protocol(url))
 
 
 def is_local(url: str) -> bool:
@@ -38,7 +45,7 @@ def redact(text: str) -> str:
 
 
 def without_password(text: str, url: str) -> str:
-    """A client's message about `url`, which may quote its parts alone, as a bucket's name."""
+    """A client's message without the user and password of `url`, even where quoted in parts."""
     user = _USER.search(url)
     for part in filter(None, re.split("[:/@]", user[0]) if user else ()):
         text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)

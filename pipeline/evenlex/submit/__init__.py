@@ -1,4 +1,4 @@
-"""The Ray Jobs API. A job's record holds its command and its packages, and never a credential."""
+"""Submits, follows and stops Ray jobs. A job's record never holds a credential."""
 
 import json
 import logging
@@ -123,7 +123,7 @@ class JobServer:
     def _start(
         self, kind: str, arguments: list[str], files: dict[str, bytes], environment: dict[str, Any]
     ) -> str:
-        """Runs Python in a folder that holds `files`."""
+        """Start a job that runs Python in a folder that holds `files`, and return its id."""
         job = f"{kind}-{os.urandom(5).hex()}"
         with tempfile.TemporaryDirectory() as folder, self._explained():
             for name, content in files.items():
@@ -169,7 +169,7 @@ class JobServer:
             time.sleep(next(waits))
 
     def stop(self, job: str) -> State:
-        """Returns once the job has ended, so that it can be submitted again."""
+        """Stop a job, and wait until it has ended, so that it can be submitted again."""
         with self._explained(job):
             self._client.stop_job(job)
         return self._wait(job)

@@ -1,6 +1,6 @@
-"""A job's config and small local inputs, as one zip file.
+"""Packs a job's config and small local inputs as one zip file, and lists the packages it needs.
 
-An input keeps its absolute path below `inputs/`, so that patterns match as they did at home.
+An input keeps its absolute path below `inputs/`, so that patterns match the same files.
 """
 
 import atexit
@@ -27,14 +27,12 @@ from evenlex.digests import checksum, digest
 from evenlex.errors import UserError
 from evenlex.progress import amount
 from evenlex.sources.patterns import find_files
+from evenlex.storage.urls import service
 
 MOST_BYTES = 100 * 10**6
 CONFIG = "config.json"
 INPUTS = "inputs"
 _ON_A_SHARED_DISK = "or pass --shared-disk if every node sees the same path"
-
-
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 
 
 def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
@@ -102,7 +100,7 @@ def _files_to_ship(name: str, key: str, is_corpus: bool) -> dict[str, int]:
 
 
 def unpack(bundle: str) -> Config:
-    """In the job's driver, whose working directory becomes the unpacked folder.
+    """The bundle's config, for the job's driver. Changes directory to the unpacked files.
 
     Workers do not see that folder, so corpus files go to the store, beside the tables. Their
     place depends on their content alone, and a job that is submitted again finds its tables.
@@ -130,13 +128,9 @@ def _stored(pattern: str, counts: str) -> str:
     return storage.join(home, pattern)
 
 
-_EXTRAS |= dict.fromkeys(("abfs", "abfss", "az"), "azure")
-
-
 def requirements(config: Config) -> list[str]:
-    """evenlex's own, with the extras for the stores that the config names. Ray is there already."""
-    protocols = re.findall(r'"(\w+)://', config.model_dump_json())
-    extras = {"", *(_EXTRAS.get(protocol, "") for protocol in protocols)}
+    """The packages that evenlex needs, with the clients of the config's stores and without Ray."""
+    extras = {"", *filter(None, map(service, re.findall(r'"(\w+://)', config.model_dump_json())))}
     return sorted(
         f"{package.name}{package.specifier}"
         for package in map(Requirement, requires("evenlex") or ())

@@ -1,4 +1,4 @@
-"""Ray's job client, made to outlast a faulty network or proxy."""
+"""Ray's job client, with retries for the faults of a network or a proxy."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from evenlex import progress
 PATIENCE_SECONDS = 300
 FIRST_PATIENCE_SECONDS = 10  # until the server has answered, the address may be wrong
 SILENCE_SECONDS = 120  # a connection that is silent for this long may be dead
-PASSING_STATUSES = (429, 502, 503, 504)
+TEMPORARY_STATUSES = (429, 502, 503, 504)
 
 
 class Unavailable(OSError):
@@ -32,14 +32,14 @@ class Client(JobSubmissionClient):  # type: ignore[misc]
     _has_answered = False
 
     def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        """Ray sends all requests through this. One that is repeated may have taken effect."""
+        """Send any request of Ray's, with retries. A repeated one may have taken effect before."""
         timeout = None if options.get("data") else SILENCE_SECONDS  # an upload takes its time
         patience = PATIENCE_SECONDS if self._has_answered else FIRST_PATIENCE_SECONDS
         deadline, waits, has_said = time.monotonic() + patience, pauses(10), False
         while True:
             try:
                 response = super()._do_request(method, endpoint, timeout=timeout, **options)
-                if not _is_passing(response):
+                if not _is_temporary(response):
                     self._has_answered = True
                     return response
                 fault = f"{response.status_code} {response.reason}"
@@ -60,6 +60,6 @@ class Client(JobSubmissionClient):  # type: ignore[misc]
                 yield runner.run(asyncio.wait_for(anext(pieces), SILENCE_SECONDS))
 
 
-def _is_passing(response: Any) -> bool:
+def _is_temporary(response: Any) -> bool:
     is_starting = response.status_code == 500 and "No available agent" in response.text
-    return is_starting or response.status_code in PASSING_STATUSES
+    return is_starting or response.status_code in TEMPORARY_STATUSES

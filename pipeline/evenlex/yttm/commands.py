@@ -24,8 +24,6 @@ Convert = Callable[[bytes], memoryview]
 
 LARGEST_BLOCK = 1 << 23
 LONGEST_LINE = 256_000_000
-
-
 MERGE_COLUMN = 50
 
 _ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
@@ -84,7 +82,7 @@ def _fault(line: int, problem: object) -> UserError:
 
 
 def _blocks(stream: bool) -> Iterator[Block]:
-    """Only LF and CRLF end a line, so that output stays aligned. A byte-order mark is dropped."""
+    """Standard input in blocks of lines, which only LF and CRLF end, without a byte-order mark."""
     line, rest = 1, bytearray()
     read = sys.stdin.buffer.read1 if stream else sys.stdin.buffer.read  # type: ignore[union-attr]
 
@@ -106,7 +104,7 @@ def _blocks(stream: bool) -> Iterator[Block]:
 
 
 def vocab(model: LoadedModel, verbose: bool) -> None:
-    """Id, tab, token; and if verbose, the first merge that makes the token."""
+    """Write each id, a tab and its token; and if verbose, the first merge that makes the token."""
     tokens = [token.translate(_ESCAPES) for token in model.tokens]
     lines = list(tokens)
     if verbose and (saved := saved_model(model.tokenizer))["type"] == "BPE":

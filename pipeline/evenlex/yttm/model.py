@@ -1,4 +1,4 @@
-"""What the commands and the `BPE` class share: a tokenizer and its options."""
+"""Loads a tokenizer to encode and decode with, and holds the text rules of `evenlex bpe`."""
 
 import re
 from collections.abc import Collection
@@ -24,10 +24,6 @@ from evenlex.text.components import describe
 from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
 
 SPACE = "▁"
-
-_SEPARATORS = f"\t-\r {SPACE}"
-
-
 SPECIALS = {"pad": "<PAD>", "unk": "<UNK>", "bos": "<BOS>", "eos": "<EOS>"}
 CONVERT = "Convert it to UTF-8 first, for example with iconv."
 
@@ -36,22 +32,14 @@ _YOUTOKENTOME_MODEL = re.compile(rb"(\d+ \d+\r?\n){2}")
 
 def untrained() -> Tokenizer:
     tokenizer = Tokenizer(models.BPE())
-    parted = pre_tokenizers.Split(Regex(f"[{_SEPARATORS}]+"), "removed")
+    parted = pre_tokenizers.Split(Regex(f"[\t-\r {SPACE}]+"), "removed")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([parted, pre_tokenizers.Metaspace()])
     tokenizer.decoder = decoders.Metaspace()
     return tokenizer
 
 
-def makes_these_words(tokenizer: Tokenizer) -> bool:
-    return (
-        tokenizer.normalizer is None
-        and not tokenizer.get_added_tokens_decoder()
-        and describe(tokenizer.pre_tokenizer) == describe(untrained().pre_tokenizer)
-    )
-
-
 class BadRow(UserError):
-    """A fault in one row of a block. Whoever cut the block knows where that row stands."""
+    """An error in one row of a block. `row` counts from the start of that block."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(problem)
@@ -74,15 +62,23 @@ def threads(n_threads: int) -> int:
     return cores() if n_threads == -1 else min(n_threads, cores())
 
 
+def _has_these_rules(tokenizer: Tokenizer) -> bool:
+    return (
+        tokenizer.normalizer is None
+        and not tokenizer.get_added_tokens_decoder()
+        and describe(tokenizer.pre_tokenizer) == describe(untrained().pre_tokenizer)
+    )
+
+
 def check_replaceable(name: str) -> None:
-    """Training replaces an earlier model, as in YouTokenToMe, and no other file."""
+    """Refuse to train into a file that is not an earlier model, ours or YouTokenToMe's."""
     if not ((file := storage.describe(name)) and file.size):
         return
     with storage.open_file(file) as stream:
         start = stream.read(64)
     with suppress(UserError):
         if _YOUTOKENTOME_MODEL.match(start) or (
-            start.startswith(b"{") and makes_these_words(parse_tokenizer(file))
+            start.startswith(b"{") and _has_these_rules(parse_tokenizer(file))
         ):
             return
     raise UserError(

@@ -1,4 +1,4 @@
-"""What every file must hold: valid UTF-8 of a bounded length, and its text in `text_column`."""
+"""Refuses invalid UTF-8, overlong documents, damaged files, and text outside `text_column`."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
@@ -19,13 +19,7 @@ Place = Callable[[int], str]  # names a batch's row for a message: "line 12"
 
 SKIP_ADVICE = "set skip_invalid: true on the source to skip and count such rows"
 TOO_LONG = f"a document is longer than {amount(MAX_DOCUMENT_BYTES)}, which is the limit. Split it."
-
-
 MANY = 0.1  # of a file's rows
-
-
-def is_valid(text: pa.Array) -> bool:
-    return is_utf8(*string_buffers(text))
 
 
 def checked(text: pa.Array, shard: Shard, place: Place) -> pa.Array:
@@ -57,7 +51,7 @@ def invalid_text(shard: Shard) -> str:
 
 @contextmanager
 def decoding(shard: Shard, kind: str, *faults: type[Exception]) -> Iterator[None]:
-    """Blame the file for what Arrow cannot decode, and for another library's `faults`."""
+    """Turn Arrow's decoding errors, and `faults`, into an error that names the file."""
     try:
         yield
     except (UserError, MemoryError):

@@ -1,7 +1,13 @@
-"""JSON. Arrow parses a block of lines at once; what it will not take is read record by record."""
+"""Reads JSON: one record a line, an array of records, or objects over several lines.
+
+Arrow parses a block of lines at once, and `json` parses the rest a record at a time. ijson would
+too, but it refuses the NaN that Python writes, and turns half of a surrogate pair into other text.
+"""
 
 import functools
+import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,37 +18,36 @@ import pyarrow.json as pj
 
 from evenlex.errors import listing
 from evenlex.kernels.arrays import string_buffers
-from evenlex.sources.formats import Rows, missing_column
+from evenlex.kernels.strings import is_utf8
+from evenlex.sources.formats import Rows, fields, missing_column
 from evenlex.sources.formats import text as plain
-from evenlex.sources.formats.checks import Place, check_nulls, is_valid, without_text
-from evenlex.sources.formats.fields import (
-    Record,
-    Records,
-    field_names,
-    has_field,
-    record_rows,
-    steps_to,
-)
-from evenlex.sources.formats.json_values import is_one_record_a_line, read_values
+from evenlex.sources.formats.checks import TOO_LONG, Place, check_nulls, decoding, without_text
+from evenlex.sources.formats.fields import Record, Records, has_field, record_rows, steps_to
+from evenlex.sources.formats.streams import open_stream
 from evenlex.sources.formats.tables import column_at
-from evenlex.sources.formats.text import PROBE_BYTES, read_lines, start_of, text_size
-from evenlex.sources.shard import Shard
+from evenlex.sources.formats.text import PROBE_BYTES, UNDECODABLE, kind_of, start_of
+from evenlex.sources.shard import MAX_DOCUMENT_BYTES, Shard
+
+# An array; or an object whose first line ends in an opening bracket or a comma.
+_START = re.compile(r'[\s\ufeff]*(\[\s*[][{"]|(\{|\{.*[\[{,])[ \t]*[\r\n])')
+_BETWEEN_RECORDS = re.compile(r"[][,\s\ufeff]*")
+_LONGEST_TOKEN = 16  # other than a string or a number: -Infinity, or a pair of \u escapes
 
 
 class _Block(NamedTuple):
     """Consecutive records of a file."""
 
     lines: pa.Array | None
-    """Not yet parsed, if the file has one record a line."""
+    """The unparsed lines, if the file has one record a line."""
     values: list[Any]
-    """Otherwise, as `read_values` gives them."""
+    """The parsed records of any other file."""
     nbytes: int
     place: Place
 
 
 def measure(whole: Shard) -> int:
     for block in _blocks(start_of(whole)):
-        return text_size(whole, _rows(block, whole, ()).text, block.nbytes)
+        return plain.text_size(whole, _rows(block, whole, ()).text, block.nbytes)
     return 0
 
 
@@ -50,12 +55,12 @@ def split(whole: Shard, nbytes: int) -> list[Shard]:
     with suppress(StopIteration):
         next(read(start_of(whole), whole.reading.columns[1:]))  # to meet a mistake before any work
     parts = plain.split(whole, nbytes)
-    return parts if len(parts) == 1 or is_one_record_a_line(whole) else [whole]
+    return parts if len(parts) == 1 or _is_one_record_a_line(whole) else [whole]
 
 
 def positions(whole: Shard, nbytes: int) -> int:
     length = plain.positions(whole, nbytes)
-    return length if length and is_one_record_a_line(whole) else 0
+    return length if length and _is_one_record_a_line(whole) else 0
 
 
 def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
@@ -63,13 +68,13 @@ def read(shard: Shard, labels: Sequence[str]) -> Iterator[Rows]:
 
 
 def _blocks(shard: Shard) -> Iterator[_Block]:
-    if is_one_record_a_line(shard):
-        for some, place in read_lines(shard):
+    if _is_one_record_a_line(shard):
+        for some, place in plain.read_lines(shard):
             yield _Block(some, [], int(string_buffers(some)[1][-1]), place)
         return
     values: list[Any] = []
     nbytes = before = 0
-    for value, length in read_values(shard):
+    for value, length in _read_values(shard):
         values.append({shard.reading.text_column: value} if isinstance(value, str) else value)
         nbytes += length + 1
         if nbytes >= PROBE_BYTES:
@@ -77,6 +82,46 @@ def _blocks(shard: Shard) -> Iterator[_Block]:
             values, nbytes, before = [], 0, before + len(values)
     if values:
         yield _Block(None, values, nbytes, functools.partial(_record_number, before))
+
+
+def _is_one_record_a_line(shard: Shard) -> bool:
+    if shard.stop is not None:  # only such a file is cut into ranges
+        return True
+    with open_stream(start_of(shard)) as stream, decoding(shard, kind_of(shard)):
+        return not _START.match(stream.read(1 << 12).decode(shard.reading.encoding, "replace"))
+
+
+def _read_values(shard: Shard) -> Iterator[tuple[Any, int]]:
+    """Each record and its length. A `UnicodeError` stands for one that is not valid text."""
+    decoder, text, at, line, open_arrays = json.JSONDecoder(), "", 0, 1, 0
+    with open_stream(shard) as stream, decoding(shard, kind_of(shard)):
+        file = io.TextIOWrapper(stream, shard.reading.encoding, "evenlex")
+        while True:
+            between = _BETWEEN_RECORDS.match(text, at)
+            assert between
+            at, open_arrays = between.end(), open_arrays + between[0].count("[")
+            open_arrays -= between[0].count("]")
+            try:
+                value, end = decoder.raw_decode(text, at)
+            except json.JSONDecodeError as error:
+                if len(text) - at > MAX_DOCUMENT_BYTES:
+                    line += text.count("\n", 0, at)
+                    raise shard.error(TOO_LONG, f"line {line}") from None
+                is_cut = error.pos + _LONGEST_TOKEN > len(text) or "Unterminated" in error.msg
+                if is_cut and (more := file.read(max(len(text) - at, PROBE_BYTES))):
+                    text, at, line = text[at:] + more, 0, line + text.count("\n", 0, at)
+                elif at == len(text) and not open_arrays:
+                    return
+                else:
+                    problem = (
+                        f"invalid or truncated JSON ({error.msg}). Mend it, or fetch it again."
+                    )
+                    raise shard.error(problem, f"line {line + error.lineno - 1}") from None
+            except (RecursionError, ValueError) as error:
+                raise shard.error(f"the JSON cannot be read ({error}). Mend it.") from None
+            else:
+                yield UnicodeError() if UNDECODABLE in text[at:end] else value, end - at
+                at = end
 
 
 def _record_number(before: int, index: int) -> str:
@@ -94,7 +139,7 @@ def _records(block: _Block) -> Records:
 
 
 def _parse_line(line: str | None) -> Any:
-    """Its value, or the error that it has. None is a line that is not valid text."""
+    """The line's value, or the error that it has. `line` is None if it is not valid text."""
     if line is None:
         return UnicodeError()
     try:
@@ -130,7 +175,7 @@ def _fields_without_text(block: _Block, text: pa.Array) -> Iterator[str]:
 
 
 def _parse_block(some: pa.Array | None, names: list[str]) -> Rows | None:
-    """None unless the block is plainly one record a line, so that both parsers agree."""
+    """The rows as Arrow parses them, or None wherever `json` might read them otherwise."""
     if some is None:
         return None
     data, offsets = string_buffers(some)
@@ -156,7 +201,7 @@ def _parse_block(some: pa.Array | None, names: list[str]) -> Rows | None:
                 return None
             batch = batch.drop_columns(name)
     columns, are_flat = zip(*(column_at(batch, name) for name in names), strict=True)
-    if not (all(are_flat) and all(map(is_valid, columns))):
+    if not (all(are_flat) and all(is_utf8(*string_buffers(column)) for column in columns)):
         return None
     return Rows(columns[0], dict(zip(names[1:], columns[1:], strict=True)))
 
@@ -184,7 +229,9 @@ def _check_first_fields(start: Shard) -> None:
     for name in start.reading.columns:
         lacking = [record for record in records if not has_field(record, steps_to(name, record))]
         if 2 * len(lacking) > len(records):
-            present = list({field: None for record in lacking for field in field_names(record)})
+            present = list(
+                {field: None for record in lacking for field in fields.field_names(record)}
+            )
             if len(lacking) == len(records):
                 raise missing_column(start, name, present)
             if name == start.reading.text_column and not start.reading.skip_invalid:

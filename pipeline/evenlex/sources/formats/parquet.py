@@ -1,36 +1,77 @@
-"""Parquet. A shard is a range of rows, which as a rule is a run of row groups."""
+"""Reads parquet. A shard is a range of rows, which as a rule is a run of row groups."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from fsspec.spec import AbstractBufferedFile
 
 from evenlex import storage
 from evenlex.sources.formats import Rows
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.formats.fields import steps_to
-from evenlex.sources.formats.joined import JoinedReads
 from evenlex.sources.formats.streams import fetch_size, open_stream
 from evenlex.sources.formats.tables import columns_to_read, table_rows
 from evenlex.sources.shard import BATCH_BYTES, Reading, Shard
 
 # Rows that repeat are stored once, so a group's size can understate its text without bound.
 MOST_ROWS_PER_BATCH = 1 << 13
-
-
 LENGTH_BYTES = 4  # stored before each string
+BLOCK_BYTES = 32 << 20
+SMALL_GAP = 64 << 10
+
+Range = tuple[int, int]
+
+
+class _JoinedReads(AbstractBufferedFile):  # type: ignore[misc]
+    """A remote file that fetches neighbouring ranges in one request, if it is told of them."""
+
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        super().__init__(None, "", cache_type="none", size=size)
+        self._file = file
+        self._ranges: list[Range] = []
+        self._blocks: dict[Range, list[Range]] = {}  # for each range, those fetched with it
+        self._held: dict[Range, memoryview] = {}  # until they have been read to their end
+
+    def expect(self, ranges: Iterable[Range]) -> None:
+        """Group the ranges that will be read, across gaps that are small or no larger than they."""
+        self._ranges = sorted((a, b) for a, b in ranges if b - a <= BLOCK_BYTES)
+        block: list[Range] = []
+        for start, stop in self._ranges:
+            is_far = block and start - block[-1][1] > max(stop - start, SMALL_GAP)
+            if is_far or (block and stop - block[0][0] > BLOCK_BYTES):
+                block = []
+            block.append((start, stop))
+            self._blocks[start, stop] = block
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        index = bisect_right(self._ranges, start, key=lambda wanted: wanted[0])
+        wanted = self._ranges[index - 1] if index else (0, 0)
+        if end > wanted[1]:
+            return self._fetch(start, end)
+        if wanted not in self._held:
+            block = self._blocks[wanted]
+            data = memoryview(self._fetch(first := block[0][0], block[-1][1]))
+            self._held |= {(a, b): data[a - first : b - first] for a, b in block}
+        held = self._held.pop(wanted) if end == wanted[1] else self._held[wanted]
+        return bytes(held[start - wanted[0] : end - wanted[0]])
+
+    def _fetch(self, start: int, stop: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(stop - start)
 
 
 class _Group(NamedTuple):
+    """A row group: its range of rows, and the bytes of its text."""
+
     start: int
     stop: int
-    """Its rows."""
     nbytes: int
-    """Of text."""
 
 
 @dataclass
@@ -41,12 +82,12 @@ class _Footer:
 
 @functools.lru_cache(maxsize=16)
 def _footer(file: storage.File) -> _Footer:
-    """A footer can run to megabytes, and a file's shards tend to be read one after another."""
+    """A cache of a file's footer, which can be megabytes, and which each of its shards needs."""
     return _Footer()
 
 
 @contextmanager
-def _open(shard: Shard) -> Iterator[tuple[pq.ParquetFile, list[_Group], JoinedReads | None]]:
+def _open(shard: Shard) -> Iterator[tuple[pq.ParquetFile, list[_Group], _JoinedReads | None]]:
     with storage.open_file(shard.file) as file, decoding(shard, "parquet"):
         footer, joined = _footer(shard.file), None
         # Some writers name a file .parquet.gz for the codec inside it.
@@ -54,7 +95,7 @@ def _open(shard: Shard) -> Iterator[tuple[pq.ParquetFile, list[_Group], JoinedRe
             with open_stream(shard) as stream:
                 file = pa.BufferReader(stream.read())
         elif not storage.is_local(shard.file.url) and shard.limit is None:
-            joined = JoinedReads(file)
+            joined = _JoinedReads(file, shard.file.size)
         # Without a buffer size, Arrow holds a whole row group in memory.
         parquet = pq.ParquetFile(
             joined or file,

@@ -1,4 +1,4 @@
-"""A file's bytes, decompressed."""
+"""Opens a file as a stream of decompressed bytes."""
 
 import io
 import lzma
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.sources.formats.checks import decoding
-from evenlex.sources.patterns import is_beside_the_data
+from evenlex.sources.patterns import is_visible
 from evenlex.sources.shard import BATCH_BYTES, Shard
 
 if sys.version_info >= (3, 14):
@@ -33,7 +33,7 @@ def fetch_size(shard: Shard) -> int:
 
 @contextmanager
 def open_stream(shard: Shard) -> Iterator[Any]:
-    """The whole file from its start."""
+    """Open the shard's whole file, decompressed."""
     compression = shard.reading.compression
     if compression and not shard.file.size:
         raise shard.error(
@@ -48,7 +48,7 @@ def open_stream(shard: Shard) -> Iterator[Any]:
 
 
 def decompressed(file: Any, shard: Shard) -> Any:
-    """Each of these libraries notices truncation, and reads on where streams were concatenated."""
+    """A decompressing reader. Each notices truncation, and reads concatenated streams whole."""
     match shard.reading.compression:
         case "zstd":  # Arrow refuses windows over 128 MB
             longest = zstd.DecompressionParameter.window_log_max
@@ -62,8 +62,7 @@ def decompressed(file: Any, shard: Shard) -> Any:
 
 
 def _only_member(archive: zipfile.ZipFile, shard: Shard) -> IO[bytes]:
-    names = [name for name in archive.namelist() if not name.endswith("/")]
-    names = [name for name in names if not any(map(is_beside_the_data, name.split("/")))]
+    names = [name for name in archive.namelist() if not name.endswith("/") and is_visible(name)]
     if len(names) != 1:
         raise shard.error(f"it holds {len(names):,} files, and a zip must hold one. Unpack it.")
     try:

@@ -1,4 +1,4 @@
-"""Plain text: each line is a document, and ends in LF."""
+"""Reads files as lines. In plain text each line is a document, and ends in LF."""
 
 import codecs
 import io
@@ -23,7 +23,7 @@ PROBE_BYTES = 1 << 17
 Fill = Callable[[Bytes], int]  # reads into an array and says how much; 0 at the end
 
 _LINE_END = re.compile(rb"\n|\r\n?")
-# Beginnings of what gets taken for lines. Unless it is named, the advice would be to skip them.
+# The first bytes of files that are mistaken for text, each with what to tell the user.
 _NOT_LINES = {
     (b"\x1f\x8b\x08",): "it is gzip. End its name in .gz.",
     (b"\x28\xb5\x2f\xfd",): "it is zstd. End its name in .zst.",
@@ -37,21 +37,15 @@ _NOT_LINES = {
 }
 # What cannot be decoded becomes a surrogate, so its line fails as invalid UTF-8 does.
 UNDECODABLE = "\udcff"
-
-
 codecs.register_error("evenlex", lambda error: (UNDECODABLE, error.end))
 
 
-def _is_seekable(shard: Shard) -> bool:
-    return shard.reading.compression is None and shard.reading.encoding == "utf-8"
-
-
 def split(whole: Shard, nbytes: int) -> list[Shard]:
-    return even_parts(whole, whole.file.size, nbytes) if _is_seekable(whole) else [whole]
+    return even_parts(whole, positions(whole, nbytes), nbytes)
 
 
 def positions(whole: Shard, nbytes: int) -> int:
-    return whole.file.size if _is_seekable(whole) else 0
+    return 0 if whole.reading.is_stream else whole.file.size
 
 
 def measure(whole: Shard) -> int:
@@ -96,13 +90,13 @@ def read_lines(shard: Shard) -> Iterator[tuple[pa.Array, Place]]:
 
 
 def _lines_before(shard: Shard) -> int:
-    """Only a message needs this, so only a failing shard reads what precedes it."""
+    """The number of lines before the shard. It reads them all, so only errors call it."""
     before = replace(shard, start=0, stop=shard.start, limit=None)
     return sum(len(lines or ()) for lines in unchecked_lines(before)) if shard.start else 0
 
 
 def unchecked_lines(shard: Shard) -> Iterator[pa.Array | None]:
-    if _is_seekable(shard):
+    if not shard.reading.is_stream:
         with storage.open_file(shard.file) as file:
             yield from _cut(_range(file, shard), shard)
     else:
@@ -162,7 +156,7 @@ def _transcoded(stream: Any, shard: Shard) -> Fill:
 def _cut(fill: Fill, shard: Shard) -> Iterator[pa.Array | None]:
     """Whole lines from a stream. None stands for a line that is too long, and ends it."""
     most = fetch_size(shard)
-    if not _is_seekable(shard):  # a stream fetches for itself, so its blocks can fit the cache
+    if shard.reading.is_stream:  # a stream fetches for itself, so its blocks can fit the cache
         most = min(most, BATCH_BYTES // 2)
     size = min(most, 2 * shard.nbytes + (1 << 12))
     rest, at_start = np.zeros(0, np.uint8), shard.start == 0
