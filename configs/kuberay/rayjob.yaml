@@ -1,7 +1,7 @@
 # evenlex as a RayJob, for KubeRay 1.5.1 or later. Build the image and create the secret, then
 # apply this file:
 #
-#   FROM rayproject/ray:2.61.0-py311
+#   FROM rayproject/ray:2.61.0-py314
 #   COPY . /src/evenlex
 #   RUN pip install '/src/evenlex[s3]'
 #

@@ -15,15 +15,11 @@ import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import tokenizers
 
 from evenlex.digests import checksum
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 _lock = threading.Lock()
 
@@ -38,7 +34,7 @@ def read_entry(path: Path) -> bytes | None:
     """What `write_entry` was given, or None if the file is missing or fails zlib's checksum."""
     try:
         return zlib.decompress(path.read_bytes())
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return None
 
 
@@ -64,7 +60,7 @@ def sources_digest(salt: str, files: Iterable[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def stored(derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
+def stored[Key, Value](derive: Callable[[Key], Value]) -> Callable[[Key], Value]:
     """Keep a function's results between runs, by the `repr` of its argument."""
 
     @functools.wraps(derive)

@@ -81,7 +81,7 @@ def _foreign_files(output: str) -> list[str]:
 def _are_figures(data: bytes) -> bool:
     try:
         return {"cost_unit" in figures for figures in json.loads(data).values()} == {True}
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return False
 
 

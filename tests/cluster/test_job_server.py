@@ -149,5 +149,5 @@ def test_a_head_with_python_3_10(tmp_path, expected):
     with head(OLD_RAY_PYTHON, tmp_path) as port, closing(Gateway(port)) as gateway:
         assert "RAY_AUTH_MODE=disabled" in finish(submit(gateway, tmp_path, env={}), 2)[1]
         log = finish(submit(gateway, tmp_path), 2)[1]
-        assert "has Python 3.10" in log and "needs Python >=3.11" in log
+        assert "has Python 3.10" in log and ">=3.14" in log
         assert not jobs_api(port)

@@ -10,7 +10,6 @@ import pytest
 import evenlex
 
 ROOT = Path(__file__).parents[2]
-NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", sys.executable)  # `.ci/run` installs one
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
@@ -29,17 +28,13 @@ def files(folder):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    ("origin", "versions", "python"),
-    [("wheel", "lowest-direct", sys.executable), ("git", "highest", NEWEST_PYTHON)],
-    ids=["oldest", "newest"],
-)
-def test_a_clean_install_trains_the_same_tokenizer(origin, versions, python, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("origin", "versions"), [("wheel", "lowest-direct"), ("git", "highest")])
+def test_a_clean_install_trains_the_same_tokenizer(origin, versions, tmp_path, monkeypatch):
     package, venv = f"evenlex @ git+{ROOT.as_uri()}", tmp_path / "venv"
     if origin == "wheel":
         run(*UV, "build", "--wheel", "--out-dir", tmp_path, ROOT)
         [package] = tmp_path.glob("*.whl")
-    run(*UV, "venv", "--python", python, venv)
+    run(*UV, "venv", "--python", sys.executable, venv)
     wanted = tmp_path / "requirements.txt"  # uv lowers only what is asked for directly
     run(
         *UV,

@@ -65,7 +65,6 @@ def test_utf16_is_not_mistaken_for_utf8(encoding):
         ('{"text": "x"} {"text": "y"}', "invalid JSON"),
         ('[{"text": "x"}]', "JSON object"),
         ("null", "JSON object"),
-        pytest.param("[" * 3000, "nested too deeply", id="deep"),
     ],
 )
 def test_bad_json(line, message, shard_bytes):
@@ -198,3 +197,8 @@ def test_reading_ahead_keeps_the_order_and_the_refusal(monkeypatch, tmp_path):
     assert load(save(url)) == {"und": DOCUMENTS}
     with pytest.raises(UserError, match="line 212"):
         load(with_bad_row(url, 211))
+
+
+def test_json_that_is_nested_beyond_the_stack():
+    with pytest.raises(UserError, match=r"a\.jsonl, line 2: .*nested too deeply"):
+        load(save("a.jsonl", b'{"text": "a"}\n' + b"[" * 10**6 + b"\n"))

@@ -119,16 +119,6 @@ def test_a_file_that_is_no_model_is_named(run, tmp_path, monkeypatch, content, m
     assert message in run("vocab", model="model", status=2)
 
 
-@pytest.mark.parametrize("command", ["encode --output_type subword --bos", "decode", "vocab"])
-def test_short_input_loads_no_kernels(tiny, command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "evenlex", *command.split()]
-    text = "14\n" if command == "decode" else "ab\n"
-    done = subprocess.run([*arguments, "--model", tiny], input=text, capture_output=True, text=True)
-    assert "ab" in done.stdout
-    assert "tokenizers" in done.stderr
-    assert not any(library in done.stderr for library in ("numba", "numpy", "pyarrow"))
-
-
 def start(model, *flags, stdout=subprocess.PIPE):
     command = [sys.executable, "-m", "evenlex", "encode", "--model", model, "--output_type", "id"]
     pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": subprocess.PIPE}

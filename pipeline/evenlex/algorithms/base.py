@@ -4,7 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tokenizers import AddedToken
 
@@ -32,8 +32,6 @@ from evenlex.sources.quotas import NO_QUOTAS, Quotas
 from evenlex.text import TextRules, distinct_tokens
 from evenlex.text.bytelevel import ALPHABET
 
-Settings = TypeVar("Settings", bound=TrainerConfig)
-
 
 class TrainingInput(NamedTuple):
     start: Start
@@ -44,7 +42,7 @@ class TrainingInput(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Algorithm(ABC, Generic[Settings]):
+class Algorithm[Settings: TrainerConfig](ABC):
     """A trainer type with its section of the config. Only these classes read that section.
 
     A subclass gives `title`, `model_settings` and `fit`, and overrides what else differs.
@@ -109,7 +107,7 @@ class Algorithm(ABC, Generic[Settings]):
         """The name under which a language is balanced."""
         return language
 
-    def check_languages(self, corpus: Collection[str] | None, dev: Collection[str]) -> None:
+    def check_languages(self, corpus: Collection[str] | None, dev: Collection[str]) -> None:  # noqa: B027
         """Refuse settings that do not suit these languages. None stands for any, yet unknown."""
 
     def given_ratios(self, languages: Collection[str]) -> Mapping[str, float]:

@@ -82,7 +82,7 @@ class _Spelling:
             if len(parts) > 1:
                 self.composed[parts[-1]] += count
 
-    def apart(self, other: "_Spelling") -> float:
+    def apart(self, other: _Spelling) -> float:
         """The share of letters that are marks standing alone, which the other text composes."""
         share = 0.0
         for mark, count in other.composed.items():

@@ -70,14 +70,14 @@ def read_samples(sources: Sequence[Source], quotas: Quotas) -> dict[str, Languag
         return max(share, SAMPLE_BYTES // (2 * len(sources)))
 
     found: dict[Key, dict[str, LanguageSample]] = {}
-    for index, (source, own) in enumerate(zip(sources, files, strict=True)):
+    for index, source in enumerate(sources):
         read: dict[Key, Read] = {key: [] for key in groups if key[0] == index}
         shards = [
             shard
             for key in read
             for shard in _quick_shards(groups[key], amount(key), source.seed, len(read))
         ]
-        for shard, batches in zip(shards, look_into(_batches, shards, own), strict=True):
+        for shard, batches in zip(shards, look_into(_batches, shards), strict=True):
             read[shard.key] += [(shard.file.url, batch) for batch in batches]
         found |= {key: _by_language(groups[key], amount(key), some) for key, some in read.items()}
     sizes = {key: {name: s.total_bytes for name, s in some.items()} for key, some in found.items()}

@@ -23,13 +23,13 @@ Address = Annotated[
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` printed.")]
 
 
-def _server(address: str) -> "JobServer":
+def _server(address: str) -> JobServer:
     from evenlex.submit import JobServer
 
     return JobServer(address)
 
 
-def _follow(server: "JobServer", job: str, to_stderr: bool) -> None:
+def _follow(server: JobServer, job: str, to_stderr: bool) -> None:
     try:
         for text in server.follow(job):
             typer.echo(text, nl=False, err=to_stderr)

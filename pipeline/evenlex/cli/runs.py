@@ -50,7 +50,7 @@ def init(
     print(f"Wrote evenlex.yaml and sample/. {run}: evenlex train evenlex.yaml")
 
 
-def _tuned_config(config: str, overrides: list[str] | None) -> "Config":
+def _tuned_config(config: str, overrides: list[str] | None) -> Config:
     """Load a config, and tune the libraries for it before the work imports them."""
     from evenlex.config.load import load_config
 

@@ -5,7 +5,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -25,7 +25,6 @@ from evenlex.errors import (
 )
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
-S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 20_000_000
 _TAG = "tag:yaml.org,2002:"
@@ -100,7 +99,7 @@ def read_settings(source: ConfigLike, overrides: Sequence[str] = ()) -> dict[str
     return dict(settings)
 
 
-def validated(section: type[S], settings: Any, name: str = "The config") -> S:
+def validated[S: BaseModel](section: type[S], settings: Any, name: str = "The config") -> S:
     """The settings as a section, or a `UserError` that lists what is wrong with them."""
     try:
         return section.model_validate(settings)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,6 @@ from evenlex.config.source import Source
 from evenlex.config.trainer import BpeConfig
 from evenlex.errors import UserError, did_you_mean, listing
 
-T = TypeVar("T")
 Harm = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None  # None is no limit
 
 DEFAULT_HARM = 0.1
@@ -141,7 +140,7 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def _most_specific(key: str, entries: Mapping[str, T], names: list[str], default: T) -> T:
+def _most_specific[T](key: str, entries: Mapping[str, T], names: list[str], default: T) -> T:
     """The value under the first of the names, else under the wildcard with most fixed letters."""
     for name in names:
         if name in entries:

@@ -8,7 +8,7 @@ from evenlex.config.base import ByteSize, Count, Location, PositiveCount, Sectio
 
 MAX_VOCAB_SIZE = 2_000_000
 MAX_PIECE_LENGTH = 255
-SECTIONS: dict[str, type["TrainerConfig"]] = {}  # by `type`
+SECTIONS: dict[str, type[TrainerConfig]] = {}  # by `type`
 
 
 def _within_limit(size: int) -> int:

@@ -5,7 +5,7 @@ t, so that every pair count stays unbiased. Thresholds follow from the config an
 """
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -19,8 +19,6 @@ REPORT_BYTES = 200 * 10**6  # needed once training has given its own memory back
 MOST_SYMBOLS = 3_900_000_000  # the trainers address 2**32, less a margin for chance in sampling
 THRESHOLDS = pl.Series("threshold", [1, 2, 3, *(m << e for e in range(58) for m in (4, 5, 6, 7))])
 
-Size = TypeVar("Size", int, pl.Expr)
-
 
 class Footprint(NamedTuple):
     """A training process's peak memory in bytes, as measured, apart from the words' own text."""
@@ -29,7 +27,7 @@ class Footprint(NamedTuple):
     per_word: int
     per_symbol: int
 
-    def cost(self, words: int, text_bytes: Size, symbols: Size) -> Size:
+    def cost[Size: (int, pl.Expr)](self, words: int, text_bytes: Size, symbols: Size) -> Size:
         """Of distinct words that have this many bytes and symbols in all."""
         return text_bytes + self.per_word * words + self.per_symbol * symbols
 

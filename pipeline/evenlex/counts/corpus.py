@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from evenlex import progress, storage
 from evenlex.config.source import Source
@@ -36,8 +35,6 @@ from evenlex.text import TextRules
 # must have room for two of the pieces that full counters become.
 COUNTER_SHARE = 1 / 8
 SUM_SHARE = 1 / 7
-
-Result = TypeVar("Result")
 
 
 class Corpus:
@@ -106,7 +103,7 @@ class Corpus:
             if not all(storage.map_files(self.location, storage.exists, records)):
                 raise
 
-    def _recounting_damage(self, step: Callable[[], Result]) -> Result:
+    def _recounting_damage[Result](self, step: Callable[[], Result]) -> Result:
         """Run a step. If it meets a damaged piece, delete that, and run it again to recount it."""
         for _ in range(len(self.groups) + 8):
             try:

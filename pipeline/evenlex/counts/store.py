@@ -57,7 +57,7 @@ def read_record(url: str) -> dict[str, Any] | None:
     """What `write_record` was given, or None if the file is missing or damaged."""
     try:
         content = json.loads(storage.read_bytes(url))
-    except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
+    except FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError:
         return None
     if not isinstance(content, dict):
         return None

@@ -55,7 +55,7 @@ class Counted:
     read: Tally = field(default_factory=Tally)
     sampled: Totals = field(default_factory=Totals)
 
-    def add(self, other: "Counted") -> None:
+    def add(self, other: Counted) -> None:
         self.pieces += other.pieces
         self.read.add(other.read)
         self.sampled.add(other.sampled)

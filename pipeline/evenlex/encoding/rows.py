@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from evenlex.kernels.arrays import Bools, Int32s, Int64s, offsets_of
 from evenlex.kernels.encode.rows import STRIDE, copy_rows, measure_rows
 from evenlex.runtime.local import map_threads
 
-T = TypeVar("T")
 Rows = tuple[NDArray[Any], Int64s]
 
 # In values. A word is encoded once a block, so blocks are large; but kernels must return soon.
@@ -43,7 +42,7 @@ class RowTable:
         return out[:-STRIDE], offsets
 
 
-def map_blocks(function: Callable[[int, int], T], offsets: Int64s, workers: int) -> list[T]:
+def map_blocks[T](function: Callable[[int, int], T], offsets: Int64s, workers: int) -> list[T]:
     """`function(first, stop)` for one or more blocks of rows of similar size, in order."""
     total = int(offsets[-1] - offsets[0])
     if total <= SMALLEST_BLOCK:

@@ -23,7 +23,7 @@ class Tally(NamedTuple):
     usage: pl.DataFrame  # language, id, count
 
     @classmethod
-    def total(cls, parts: Iterable["Tally"]) -> "Tally":
+    def total(cls, parts: Iterable[Tally]) -> Tally:
         texts, usage = map(pl.concat, zip(*parts, strict=True))
         return cls(texts.group_by("language").sum(), usage.group_by("language", "id").sum())
 
@@ -57,8 +57,8 @@ class Evaluation(TextMetrics):
     worst_language: str
     gini: float
     languages: dict[str, LanguageMetrics]
-    baseline: NotRequired["Evaluation"]  # standard BPE from the same counts
-    dev: NotRequired["Evaluation"]  # the same tokenizer on the dev sets
+    baseline: NotRequired[Evaluation]  # standard BPE from the same counts
+    dev: NotRequired[Evaluation]  # the same tokenizer on the dev sets
 
 
 def gini(cost: pl.Expr) -> pl.Expr:

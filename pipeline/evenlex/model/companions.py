@@ -69,7 +69,7 @@ def _read(folder: str, name: str) -> Any:
     try:
         text = content.decode("utf-8-sig")
         return {**json.loads(text)} if name.endswith(".json") else text.replace("\r\n", "\n")
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise UserError(f"{storage.redact(url)} is damaged. Restore or remove it.") from None
 
 
@@ -123,7 +123,7 @@ def with_listed_tokens(tokenizer: Tokenizer, settings: dict[str, Any]) -> Tokeni
             for name, number in settings.get(ADDED_TOKENS, {}).items()
             if name not in own
         }
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise UserError(
             f"The added tokens in {TRANSFORMERS_CONFIG} or {ADDED_TOKENS} are damaged. "
             "Save the tokenizer again with transformers."

@@ -72,7 +72,7 @@ def read_manifest(url: str) -> dict[str, Any] | None:
         return {"id": manifest["id"], "checksums": manifest["checksums"], **manifest}
     except FileNotFoundError:
         return None
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError:
         raise UserError(
             f"{storage.redact(place)} is damaged, or is not the manifest of an evenlex run. "
             "Check the path, or train again with --overwrite."

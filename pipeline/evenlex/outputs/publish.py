@@ -109,7 +109,7 @@ def _claim(url: str, run_id: str, names: Sequence[str], exclusive: bool) -> None
 def _create(url: str, run_id: str, files: dict[str, bytes], manifest: bytes) -> None:
     try:
         _claim(url, run_id, list(files), exclusive=True)
-    except (FileExistsError, FileNotFoundError):
+    except FileExistsError, FileNotFoundError:
         raise taken(url, "is being written by a different run") from None
     if storage.exists(storage.join(url, MANIFEST)):  # another run has just finished
         return

@@ -8,25 +8,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
 from evenlex import progress, storage
 from evenlex.errors import UserError
 from evenlex.runtime.machine import INTERPRETER_BYTES, cores, free_memory
-from evenlex.runtime.tasks import Effort, T, Task, largest_first, result_of, run_pickled
+from evenlex.runtime.tasks import Effort, Task, largest_first, result_of, run_pickled
 
 LEAST_TASK_MEMORY = 128 * 10**6
 MOST_TASK_MEMORY = 2 * 10**9
 BUSIEST_GIL = 0.5  # the share of the time that threads may need it before they mostly wait for it
 SECONDS_WORTH_PROCESSES = 1.0  # twice what one takes to start
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int
 ) -> Iterator[Result]:
     """Results in order. The next item is taken once at most `ahead` results are outstanding."""
@@ -43,7 +40,7 @@ def map_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[tuple[Item, Result]]:
     """Items with their results, as they end. An error or Ctrl-C waits for none of the others."""
@@ -73,7 +70,9 @@ class LocalEngine:
         self.task_memory = max(LEAST_TASK_MEMORY // 2, min(spare // self.workers, MOST_TASK_MEMORY))
         self._may_spawn = not memory and self.task_memory >= 2 * INTERPRETER_BYTES
 
-    def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
+    def run[T: Task](
+        self, stage: str, tasks: Sequence[T], memory: int = 0
+    ) -> Iterator[tuple[T, Any]]:
         workers = max(1, min(self.workers, self._spare // max(memory, 1)))
         threads = threads_enough(Effort.total(tasks), workers) if self._may_spawn else workers
         processes = max(0, min(workers, cores(), len(tasks)) - threads)

@@ -21,7 +21,7 @@ from evenlex.errors import UserError
 from evenlex.runtime.local import LEAST_TASK_MEMORY, MOST_TASK_MEMORY
 from evenlex.runtime.machine import INTERPRETER_BYTES, cores, memory_limits
 from evenlex.runtime.ray_connection import connection, import_failure, setup_failure
-from evenlex.runtime.tasks import T, failure, largest_first, result_of, run_pickled
+from evenlex.runtime.tasks import Task, failure, largest_first, result_of, run_pickled
 
 ATTEMPTS = 4
 CONNECT_SECONDS = 5
@@ -190,7 +190,9 @@ class RayEngine:
         spare = self._memory_per_cpu - INTERPRETER_BYTES
         return max(LEAST_TASK_MEMORY, min(spare, MOST_TASK_MEMORY))
 
-    def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
+    def run[T: Task](
+        self, stage: str, tasks: Sequence[T], memory: int = 0
+    ) -> Iterator[tuple[T, Any]]:
         """A task reserves memory by taking more CPUs: an autoscaler may know no node's memory."""
         needed = INTERPRETER_BYTES + max(memory, self.task_memory)
         results = self._results(tasks, math.ceil(needed / self._memory_per_cpu))
@@ -199,7 +201,7 @@ class RayEngine:
                 advance(task.nbytes)
                 yield task, result
 
-    def _results(self, tasks: Sequence[T], cpus: int) -> Generator[tuple[T, Any], None, None]:
+    def _results[T: Task](self, tasks: Sequence[T], cpus: int) -> Generator[tuple[T, Any]]:
         """Each attempt takes twice the CPUs of the last, and so shares its node with fewer."""
         ray = self._ray
         # Retries are made here: Ray's own would repeat a task that runs out of memory for ever.

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import cloudpickle
 
@@ -27,9 +27,6 @@ class Task(Protocol):
     def run(self, advance: progress.Advance) -> Any: ...
 
 
-T = TypeVar("T", bound=Task)
-
-
 class Effort(NamedTuple):
     """Estimated times on one core. They decide where a task runs, and never its result."""
 
@@ -37,7 +34,7 @@ class Effort(NamedTuple):
     in_python: float  # of those, the seconds that hold the GIL
 
     @classmethod
-    def total(cls, tasks: Iterable[Task]) -> "Effort | None":
+    def total(cls, tasks: Iterable[Task]) -> Effort | None:
         """None unless there are tasks and all of them have an effort."""
         efforts: list[Any] = [getattr(task, "effort", None) for task in tasks]
         return cls(*map(sum, zip(*efforts, strict=True))) if efforts and all(efforts) else None
@@ -58,11 +55,13 @@ class Engine(Protocol):
     def task_memory(self) -> int:
         """The bytes that one task should stay within."""
 
-    def run(self, stage: str, tasks: Sequence[T], memory: int = 0) -> Iterator[tuple[T, Any]]:
+    def run[T: Task](
+        self, stage: str, tasks: Sequence[T], memory: int = 0
+    ) -> Iterator[tuple[T, Any]]:
         """Yield each task with its result as it ends. `memory` is for tasks that need more."""
 
 
-def largest_first(tasks: Iterable[T]) -> list[T]:
+def largest_first[T: Task](tasks: Iterable[T]) -> list[T]:
     return sorted(tasks, key=lambda task: -task.nbytes)
 
 
@@ -82,7 +81,7 @@ class _Bundle:
         return [task.run(advance) for task in self.tasks]
 
 
-def run_bundled(engine: Engine, stage: str, tasks: Sequence[T]) -> Iterator[tuple[T, Any]]:
+def run_bundled[T: Task](engine: Engine, stage: str, tasks: Sequence[T]) -> Iterator[tuple[T, Any]]:
     """`engine.run`, with tasks that take less time than sending them sent several at once."""
     total = Effort.total(tasks)
     most = min(BUNDLE_SECONDS, total.seconds / (8 * engine.workers)) if total else 0

@@ -135,7 +135,7 @@ def _listed(root: str, name: str, key: str) -> list[Any]:
     url = storage.join(root, name)
     try:
         return list(json.loads(storage.read_bytes(url))[key]) if storage.exists(url) else []
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+    except json.JSONDecodeError, UnicodeError, KeyError, TypeError:
         raise UserError(f"{url} is not as save_to_disk writes it. Save the data again.") from None
 
 
@@ -148,7 +148,7 @@ def _subsets(root: str) -> dict[str, dict[str, Any]]:
         # Every value stays a string, so Norwegian's subset is still called "no".
         fields = header and yaml.load(header[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         subsets = {config["config_name"]: config for config in (fields or {}).get("configs") or []}
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+    except yaml.YAMLError, KeyError, TypeError, AttributeError:
         raise UserError(f"{url}: the configs in its header are malformed. Mend them.") from None
     return subsets or {"default": {}}
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from threading import Event
-from typing import TypeVar
 
 from evenlex import progress, storage
 from evenlex.config.source import LANGUAGE, Source
@@ -16,8 +15,6 @@ from evenlex.sources.languages import Languages, check_language_count, check_nam
 from evenlex.sources.patterns import Match, find_files, partition_value
 from evenlex.sources.shard import Reading, Shard
 from evenlex.storage.remote import REQUESTS_AT_ONCE
-
-R = TypeVar("R")
 
 USUAL_COMPRESSION = 3
 LARGE_FILE = 10**9
@@ -124,7 +121,7 @@ def _reading(match: Match, source: Source, column: str | None, languages: Langua
     )
 
 
-def look_into(function: Callable[[Shard], R], files: Sequence[Shard]) -> list[R]:
+def look_into[R](function: Callable[[Shard], R], files: Sequence[Shard]) -> list[R]:
     """`function` of each of `files`, which lie in one store. Requests to a remote one overlap."""
     are_large = any(f.reading.format == "parquet" and f.file.size > LARGE_FILE for f in files)
     most = LARGE_FOOTERS_AT_ONCE if are_large else REQUESTS_AT_ONCE

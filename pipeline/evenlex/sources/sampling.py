@@ -10,7 +10,7 @@ The priority is the document's place among `windows` or, where all is read, a dr
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,6 @@ HIGHEST_RATE_IN_WINDOWS = 2 / 3
 FILES_PROBED = 4
 MOST_GROWTH = 8  # of the rate, from a round that found next to nothing
 MOST_ROUNDS = 30  # reached only if one row holds a list of documents that exceeds the cap
-
-Result = TypeVar("Result")
 
 
 class Total(NamedTuple):
@@ -61,7 +59,7 @@ class Totals(dict[str, Total]):
         self.add({batch.language: (kept, kept + batch.left_out, int(lengths.max(initial=0)))})
 
     @classmethod
-    def of(cls, shard: Shard, advance: Advance = lambda nbytes: None) -> "Totals":
+    def of(cls, shard: Shard, advance: Advance = lambda nbytes: None) -> Totals:
         totals = cls()
         for batch in read_shard(shard):
             totals.add_batch(batch)
@@ -121,7 +119,7 @@ class _Search:
         return low.rate + (high.rate - low.rate) * (cap - low.nbytes) / (high.nbytes - low.nbytes)
 
 
-class Sample(Generic[Result]):
+class Sample[Result]:
     """A sample of one language's files, or of those whose rows name their languages.
 
     Read the `pending` shards and call `take`, until there are none. The sample is then what the

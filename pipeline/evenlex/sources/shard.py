@@ -131,7 +131,7 @@ class Shard:
     def part(self) -> list[Any]:
         return [self.start, self.stop, self.section and self.section[:4], self.round]
 
-    def between(self, start: int, stop: int, nbytes: int) -> "Shard":
+    def between(self, start: int, stop: int, nbytes: int) -> Shard:
         rows = self.rows and replace(self.rows, start=start, stop=stop)
         return replace(self, start=start, stop=stop, nbytes=nbytes, rows=rows)
 

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO, cast
 
 from evenlex.errors import UserError
 from evenlex.storage import local, remote
-from evenlex.storage.faults import Exists, Missing, T, Unreachable, attempt, be_patient
+from evenlex.storage.faults import Exists, Missing, Unreachable, attempt, be_patient
 from evenlex.storage.hub import is_pinned, pin
 from evenlex.storage.remote import adopt_settings, is_shared, map_files, settings
 from evenlex.storage.urls import File, absolute, is_local, join, redact
 
 
-def _call(
+def _call[T](
     url: str, verb: str, on_disk: Callable[..., T], in_store: Callable[..., T], *more: Any
 ) -> T:
     """Call the function that suits the URL, with retries. `verb` names the action in errors."""
@@ -115,7 +115,7 @@ def _remove_one(url: str) -> None:
 
 
 def check_writable(folder: str) -> None:
-    """Refuse a folder in which files cannot be listed, written, read and deleted. Leaves no file."""
+    """Refuse a folder in which files cannot be listed, written, read and deleted."""
     if is_local(folder):
         attempt(folder, "write", lambda: local.try_writing(absolute(folder)))
         return

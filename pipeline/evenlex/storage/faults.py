@@ -6,13 +6,10 @@ import random
 import textwrap
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from evenlex import progress
 from evenlex.errors import UserError
 from evenlex.storage.urls import is_local, protocol, redact, service, without_password
-
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 300.0
 FIRST_PATIENCE_SECONDS = 5.0  # a store that never answered is more often misnamed than down
@@ -65,7 +62,7 @@ def be_patient() -> None:
     _patient = True
 
 
-def attempt(url: str, verb: str, action: Callable[[], T], *, known: bool = False) -> T:
+def attempt[T](url: str, verb: str, action: Callable[[], T], *, known: bool = False) -> T:
     """Run a repeatable `action` on `url`. `known` says that the store is known to exist."""
     start, pause, store = time.monotonic(), 0.25, protocol(url)
     while True:

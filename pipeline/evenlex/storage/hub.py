@@ -26,7 +26,7 @@ def pin(url: str) -> str:
     if not match or url.startswith("hf://buckets/") or is_pinned(url):
         return url
     kind, name, branch, path = match.groups()
-    options = {"repo_type": kind, "revision": branch and unquote(branch)}
+    options: dict[str, Any] = {"repo_type": kind, "revision": branch and unquote(branch)}
     commit = attempt(url, "read", lambda: hf.HfApi().repo_info(name, **options).sha)
     return f"{url[: match.end(2)]}@{commit}{path or ''}"
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from multiprocessing.pool import ThreadPool  # whose threads do not hold up a Ctrl-C
-from typing import Any, TypeVar
+from typing import Any
 
 import fsspec
 
@@ -26,8 +26,6 @@ _VERSION_KEYS = (
     *("mtime", "created", "Last-Modified"),
 )
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _thread = threading.local()
 
@@ -163,7 +161,7 @@ class RemoteFile(fsspec.spec.AbstractBufferedFile):  # type: ignore[misc]
         return bytes(filesystem.cat_file(path, start=start, end=stop, **options))
 
 
-def map_files(
+def map_files[T, R](
     url: str, function: Callable[[T], R], items: Sequence[T], most: int = REQUESTS_AT_ONCE
 ) -> list[R]:
     """`function` of each item, on up to `most` threads if `url` is in a remote store.

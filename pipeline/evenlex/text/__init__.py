@@ -39,7 +39,7 @@ class TextRules:
     @classmethod
     def from_config(
         cls, config: TokenizerConfig, special_tokens: Iterable[str | AddedToken] = ()
-    ) -> "TextRules":
+    ) -> TextRules:
         parts: dict[str, Any]
         if config.like:
             from evenlex.text.pretrained import read_tokenizer
@@ -61,7 +61,7 @@ class TextRules:
     @classmethod
     def from_tokenizer(
         cls, tokenizer: Tokenizer, special_tokens: Iterable[str | AddedToken] = ()
-    ) -> "TextRules":
+    ) -> TextRules:
         """The tokenizer's added tokens follow `special_tokens`, in the order of their ids."""
         loaded = {kind: getattr(tokenizer, kind) for kind in KINDS}
         parts: dict[str, Any] = {kind: describe(part) for kind, part in loaded.items()}

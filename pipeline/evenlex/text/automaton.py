@@ -7,7 +7,7 @@ is where backtracking would have ended up, so it never goes back.
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from evenlex.text.pattern import (
     may_be_empty,
 )
 from evenlex.text.unicode import character_set
-
-State = TypeVar("State", bound=Hashable)
 
 _MAX_STEPS = 300
 _MAX_STATES = 2000
@@ -176,7 +174,7 @@ def _partition(sources: list[str]) -> tuple[Bytes, list[frozenset[str]]]:
     return class_of, [frozenset(sources[i] for i in np.flatnonzero(row)) for row in rows]
 
 
-def _explore(
+def _explore[State: Hashable](
     start: State, successors: Callable[[State], Iterable[State]]
 ) -> tuple[UInt16s, list[State]]:
     """The table `[symbol, state]` over all states that can be reached, and those states."""

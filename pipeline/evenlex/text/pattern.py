@@ -22,19 +22,19 @@ class Character:
 
 @dataclass(frozen=True)
 class Chain:
-    parts: tuple["Node", ...]
+    parts: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Choice:
     """The first option that lets the whole pattern match."""
 
-    options: tuple["Node", ...]
+    options: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
-    body: "Node"
+    body: Node
     least: int
     most: int | None
     lazy: bool = False
@@ -42,7 +42,7 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Ahead:
-    body: "Node"
+    body: Node
     wanted: bool
 
 

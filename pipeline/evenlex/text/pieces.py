@@ -18,11 +18,11 @@ class Spans(NamedTuple):
     ends: Int64s
 
     @classmethod
-    def room_for(cls, size: int) -> "Spans":
+    def room_for(cls, size: int) -> Spans:
         """For a kernel to fill. Only the pages that it writes cost anything."""
         return cls(np.empty(size + 1, np.int64), np.empty(size + 1, np.int64))
 
-    def head(self, count: int) -> "Spans":
+    def head(self, count: int) -> Spans:
         return Spans(self.starts[:count], self.ends[:count])
 
 
@@ -33,7 +33,7 @@ class Pieces(NamedTuple):
     offsets: Int64s
 
     @classmethod
-    def of(cls, texts: Iterable[bytes]) -> "Pieces":
+    def of(cls, texts: Iterable[bytes]) -> Pieces:
         data, offsets = byte_rows([*texts, bytes(PADDING)])
         return cls(data, offsets[:-1])
 
@@ -53,7 +53,7 @@ class Pieces(NamedTuple):
         automata.classify(self.data, self.size, class_of, np.empty(2048, np.uint32), classes)
         return classes
 
-    def replaced(self, spans: Spans, texts: "Pieces", choices: Int32s | None = None) -> "Pieces":
+    def replaced(self, spans: Spans, texts: Pieces, choices: Int32s | None = None) -> Pieces:
         """With piece `choices[i]` of `texts`, by default its first, in the place of span i."""
         if not len(spans.starts):
             return self

@@ -62,7 +62,7 @@ def count_words(_: TextRules, counts: WordCounts) -> Counts:
             words.append(word)
             numbers.append(operator.index(count))
     sizes = (len(word.encode(errors="replace")) for word in words)
-    if sum(map(operator.mul, sizes, numbers)) >> 62:
+    if sum(map(operator.mul, sizes, numbers, strict=True)) >> 62:
         raise UserError("The counts stand for 2^62 bytes of text or more. Scale them down.")
     table = word_table(string_column(words), np.array(numbers, np.int64))
     return Counts({UNNAMED: sum_rows(rows_of([table]))}, Tally())

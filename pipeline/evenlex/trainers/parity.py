@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import model_validator
 from tokenizers import AddedToken, Tokenizer
@@ -24,9 +24,8 @@ from evenlex.trainers.inputs import (
     words_of,
 )
 
-T = TypeVar("T")
-ByLanguage = Sequence[T] | Mapping[str, T]
-Count = Callable[[TextRules, T], Counts]
+type ByLanguage[T] = Sequence[T] | Mapping[str, T]
+type Count[T] = Callable[[TextRules, T], Counts]
 
 
 class _Arguments(ParityBpeConfig):
@@ -102,7 +101,7 @@ class ParityBpeTrainer(Trainer):
         own = {} if self.ratio is None else _named(self.ratio)
         return cast(ParityBpeConfig, super()._config(**{"ratio": own} | changes))
 
-    def _train(
+    def _train[T](
         self,
         tokenizer: Tokenizer,
         counters: tuple[Count[T], Count[T]],
@@ -135,7 +134,7 @@ class ParityBpeTrainer(Trainer):
             self._fit(tokenizer, rules, tables, dev_tables, ratio=ratios)
 
 
-def _named(values: ByLanguage[T]) -> dict[str, T]:
+def _named[T](values: ByLanguage[T]) -> dict[str, T]:
     """A dict's languages go in order of name; a list's keep their order and are numbered."""
     if isinstance(values, Mapping):
         return dict(sorted(values.items(), key=lambda entry: entry[0]))
@@ -144,7 +143,7 @@ def _named(values: ByLanguage[T]) -> dict[str, T]:
     return {str(number): value for number, value in enumerate(values)}
 
 
-def _matched(
+def _matched[T](
     what: str, values: ByLanguage[T] | None, languages: list[str], by_name: bool
 ) -> dict[str, T]:
     if values is None or not (named := _named(values)):

@@ -45,7 +45,7 @@ class BPE:
         unk_id: int = 1,
         bos_id: int = 2,
         eos_id: int = 3,
-    ) -> "BPE":
+    ) -> BPE:
         """Train on the lines of `data`, and write a `tokenizer.json` under the name `model`."""
         ids = {"pad": pad_id, "unk": unk_id, "bos": bos_id, "eos": eos_id}
         training.train(os.fspath(data), os.fspath(model), vocab_size, coverage, n_threads, ids)

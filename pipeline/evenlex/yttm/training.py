@@ -27,7 +27,7 @@ from evenlex.yttm.model import CONVERT, SPACE, SPECIALS, check_replaceable, thre
 def train(
     data: str, model: str, vocab_size: int, coverage: float, n_threads: int, ids: Mapping[str, int]
 ) -> None:
-    """Train on `data` and write `model`. `ids` is by role, as in `SPECIALS`; -1 leaves a token out."""
+    """Train on `data` and write `model`. `ids` is by role, and -1 leaves a token out."""
     workers, specials = threads(n_threads), _specials(ids, vocab_size)
     if not 0 < coverage <= 1:
         raise UserError(f"coverage is {coverage}. Give a number above 0, and at most 1.")

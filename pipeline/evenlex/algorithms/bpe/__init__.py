@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from evenlex.algorithms.base import Algorithm, TrainingInput
 from evenlex.algorithms.bpe.groups import LanguageGroups
@@ -15,11 +15,8 @@ from evenlex.config.trainer import BpeConfig, MergeConfig, TrainerConfig, WordPi
 from evenlex.model import Model
 from evenlex.sources.quotas import NO_QUOTAS, Quotas
 
-Settings = TypeVar("Settings", bound=MergeConfig)
-Value = TypeVar("Value")
 
-
-class _Merging(Algorithm[Settings]):
+class _Merging[Settings: MergeConfig](Algorithm[Settings]):
     has_merges = True
 
     def merge_options(self, given: TrainingInput) -> MergeOptions:
@@ -66,7 +63,7 @@ class Bpe(_Merging[BpeConfig]):
     spells_unknown_words = True
 
     @classmethod
-    def standard(cls, other: TrainerConfig, vocab_size: int) -> "Bpe":
+    def standard(cls, other: TrainerConfig, vocab_size: int) -> Bpe:
         """Standard BPE with every setting that it shares with another trainer."""
         shared = {key: value for key, value in other if key in BpeConfig.model_fields}
         shared |= {"type": "bpe", "vocab_size": vocab_size, "num_merges": None}
@@ -167,7 +164,7 @@ class ParityBpe(Bpe):
         )
 
 
-def _by_language(
+def _by_language[Value](
     setting: Callable[[str], Value | None], languages: Collection[str]
 ) -> dict[str, Value]:
     return {name: value for name in languages if (value := setting(name)) is not None}

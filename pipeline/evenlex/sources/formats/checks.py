@@ -54,7 +54,7 @@ def decoding(shard: Shard, kind: str, *faults: type[Exception]) -> Iterator[None
     """Turn Arrow's decoding errors, and `faults`, into an error that names the file."""
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except (pa.ArrowException, OSError, UnicodeError, *faults) as error:
         reason = "".join(filter(str.isprintable, str(error).partition("\n")[0])).rstrip(". ")

@@ -88,7 +88,7 @@ def _follow(value: Any, steps: Sequence[str]) -> Any:
         return [_follow(item, steps) for item in value]
     try:  # `datasets` stores objects of mixed layouts as JSON text
         return _follow(json.loads(value), steps)
-    except (json.JSONDecodeError, TypeError):
+    except json.JSONDecodeError, TypeError:
         raise ValueError(f"{_shown(value)} has no field {step}") from None
 
 

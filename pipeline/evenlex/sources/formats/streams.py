@@ -2,10 +2,10 @@
 
 import io
 import lzma
-import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -15,11 +15,6 @@ from evenlex import storage
 from evenlex.sources.formats.checks import decoding
 from evenlex.sources.patterns import is_visible
 from evenlex.sources.shard import BATCH_BYTES, Shard
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 REQUEST_BYTES = 8 << 20
 FAULTS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError)
