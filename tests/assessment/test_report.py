@@ -17,6 +17,7 @@ from evenlex.evaluate import tally_texts
 from evenlex.evaluate.metrics import gini
 from evenlex.model import Merges, Model
 from evenlex.model.cut import cut
+from evenlex.model.vocabulary import token_uses
 from evenlex.report import cost_chart, vocabulary
 from evenlex.report.charts import round_ticks
 from evenlex.report.growth import growth, merge_tree
@@ -126,7 +127,7 @@ def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():
         {"language": languages, "id": [3, 4, 5, 4, 5], "count": [960, 10, 30, 97, 3]}
     )
     assert vocabulary.owners(usage, tree)["owner"].to_list() == ["large", "large", "small", None]
-    rarity = vocabulary.rarity(vocabulary.token_uses(usage, tokens), tree, set(), byte_level=False)
+    rarity = vocabulary.rarity(token_uses(usage, tokens), tree, set(), byte_level=False)
     assert (rarity.examples, rarity.learned) == ([("ab", 0)], 4)
     assert [count for _, count in rarity.bands] == [1, 0, 1, 2, 0, 0]
 

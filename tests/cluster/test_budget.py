@@ -11,10 +11,10 @@ import pytest
 import evenlex
 from cluster.corpora import saved, settings, write_corpus
 from evenlex import UserError
-from evenlex import evaluate as measure
 from evenlex.counts.tables import word_table
 from evenlex.counts.tasks import CountTask
 from evenlex.encoding import Encoder
+from evenlex.encoding import usage as measure
 
 MEASURED = """
 import atexit
@@ -82,9 +82,9 @@ def test_the_report_encodes_huge_words_in_parts_of_whole_characters(tmp_path, mo
     monkeypatch.setattr(measure, "LONGEST_WORD", 5)
     monkeypatch.setattr(measure, "BYTES_AT_ONCE", 3)
     table = word_table(pa.array(["он", "оеаинтс", "т"], pa.large_string()), np.array([2, 3, 5]))
-    usage = measure.table_usage(Encoder(tokenizer), {"rus": table})
+    uses = measure.word_uses(Encoder(tokenizer), table)
     ids = tokenizer.encode("он " * 2 + "ое аин тс " * 3 + "т " * 5).ids
-    assert sorted(np.repeat(usage["id"], usage["count"])) == sorted(ids)
+    assert np.repeat(range(len(uses)), uses).tolist() == sorted(ids)
 
 
 def test_a_memory_error_names_the_setting(tmp_path, expected, monkeypatch):

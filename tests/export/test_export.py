@@ -12,6 +12,7 @@ from tokenizers import (
     Regex,
     Tokenizer,
     models,
+    normalizers,
     pre_tokenizers,
     processors,
 )
@@ -84,6 +85,12 @@ def with_gaps():
     return tokenizer
 
 
+def with_lowercase():
+    tokenizer = trained("gpt2")
+    tokenizer.normalizer = normalizers.Lowercase()
+    return tokenizer
+
+
 def with_ranks_reversed():
     return changed("gpt2", vocab=lambda old: {t: 1201 - i if i > 1 else i for t, i in old.items()})
 
@@ -101,12 +108,13 @@ def with_a_listed_word():
         (with_a_listed_word, "vocab.json", "ignore_merges"),
         (lambda: trained("gpt2"), "vocab.txt", "for WordPiece"),
         (lambda: with_token("wordpiece", "a\nb"), "vocab.txt", "line numbers are the ids"),
-        (lambda: trained("suffix"), "tiktoken", "works on bytes"),
-        (lambda: trained("nfc"), "tiktoken", "no normalizer, and the tokenizer applies NFC"),
+        (lambda: trained("suffix"), "tiktoken", "remove trainer.end_of_word_suffix"),
+        (lambda: trained("unsplit"), "tiktoken", "works on bytes"),
+        (with_lowercase, "tiktoken", "would not apply Lowercase"),
         (lambda: trained("prefix space"), "tiktoken", "prefix space"),
         (lambda: changed("gpt2", merges=lambda old: old[:-1]), "tiktoken", "do not lead to"),
-        (lambda: with_token("gpt2", AddedToken("<m>", lstrip=True)), "tiktoken", "ids for 'a <m>"),
-        (with_gaps, "tiktoken", "other ids"),
+        (lambda: with_token("gpt2", AddedToken("<m>", lstrip=True)), "tiktoken", "ignores lstrip"),
+        (with_gaps, "tiktoken", "drops the text"),
         (with_ranks_reversed, "tiktoken", "other ids"),
     ],
 )

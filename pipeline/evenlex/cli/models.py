@@ -74,21 +74,38 @@ def _check_place(report: str, overwrite: bool) -> None:
 
 
 def export(
-    run: Annotated[str, Argument(metavar="RUN", help="A run or a tokenizer.json, by path or URL.")],
+    model: Annotated[str, Argument(metavar="MODEL", help="A run, a tokenizer file or a Hub name.")],
     to: Annotated[str, Option(metavar="DIR", help="The folder to write to, by path or URL.")],
     format: Annotated[
-        Literal["tokenizer.json", "vocab.json", "vocab.txt", "tiktoken"],
-        Option(help="vocab.json comes with merges.txt; vocab.txt is for WordPiece."),
+        Literal["tokenizer.json", "vocab.json", "vocab.txt", "tiktoken", "gguf", "sentencepiece"],
+        Option(
+            help="vocab.json comes with merges.txt; vocab.txt is for WordPiece; gguf for llama.cpp."
+        ),
     ] = "tokenizer.json",
     vocab_size: Annotated[
         int | None, Option("--vocab_size", "--vocab-size", help="Cut a BPE model to this size.")
+    ] = None,
+    prune_to: Annotated[
+        int | None,
+        Option("--prune_to", "--prune-to", help="Keep the BPE tokens that --text needs most."),
+    ] = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="The text to prune for. May be repeated.")
+    ] = None,
+    text_column: Annotated[str, Option(help="The column that holds the text.")] = "text",
+    pre: Annotated[
+        str | None, Option(metavar="NAME", help="For gguf: llama.cpp's name for the split.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
 ) -> None:
     """Write a tokenizer in another format, or a smaller one."""
     from evenlex.export import export
 
-    print(*export(run, format, to, vocab_size, overwrite), sep="\n")
+    sources = [{"path": path, "text_column": text_column} for path in dict.fromkeys(text or ())]
+    urls = export(
+        model, format, to, vocab_size, overwrite, prune_to=prune_to, text=sources, pre=pre
+    )
+    print(*urls, sep="\n")
 
 
 COMMANDS = [evaluate, export]

@@ -21,7 +21,7 @@ _BYTE_TOKEN = re.compile("<0x..>")
 def _bytes_of(token: str) -> bytes:
     try:
         return to_bytes(token)
-    except KeyError:  # an added token, which is written as it reads
+    except ValueError:  # an added token, which is written as it reads
         return token.encode()
 
 

@@ -1,7 +1,8 @@
-"""Make a BPE tokenizer smaller by dropping its last merges."""
+"""Make a BPE tokenizer smaller: drop its last merges, or any chosen tokens."""
 
 import json
 from itertools import takewhile
+from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -37,10 +38,15 @@ def cut(tokenizer: Tokenizer, vocab_size: int) -> Tokenizer:
         )
 
     dropped = set(merged[: len(ids) - vocab_size])
-    kept = sorted(ids.keys() - dropped, key=ids.__getitem__)
+    del model["merges"][len(list(takewhile(lambda token: token not in dropped, results))) :]
+    return without_tokens(saved, ids, dropped)
+
+
+def without_tokens(saved: dict[str, Any], ids: dict[str, int], dropped: set[str]) -> Tokenizer:
+    """Load a parsed tokenizer.json less tokens that no merge names. Later ids close the gaps."""
+    model, kept = saved["model"], sorted(ids.keys() - dropped, key=ids.__getitem__)
     new_ids = {token: index for index, token in enumerate(kept)}
     model["vocab"] = {token: new_ids[token] for token in model["vocab"] if token in new_ids}
-    del model["merges"][len(list(takewhile(lambda token: token not in dropped, results))) :]
     for token in saved["added_tokens"]:
         token["id"] = new_ids[token["content"]]
     if padding := saved["padding"]:

@@ -5,9 +5,8 @@ import os
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
 from tokenizers import Tokenizer
 
 from evenlex import storage
@@ -15,6 +14,9 @@ from evenlex.digests import check_format, checksum
 from evenlex.errors import UserError
 from evenlex.outputs.replacing import OLD
 from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
+
+if TYPE_CHECKING:
+    import polars as pl  # an export does without it
 
 MANIFEST = "manifest.json"
 METRICS = "metrics.json"
@@ -52,6 +54,8 @@ class Run:
     @cached_property
     def merges(self) -> pl.DataFrame | None:
         """A row for each merge, in rank order; None for a model that has no merges."""
+        import polars as pl
+
         return pl.read_parquet(self.files[MERGES]) if MERGES in self.files else None
 
     @cached_property

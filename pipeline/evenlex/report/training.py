@@ -15,13 +15,15 @@ from evenlex.config import Config
 from evenlex.counts.tables import hashes
 from evenlex.digests import digest
 from evenlex.encoding import Encoder
+from evenlex.encoding.usage import table_usage
 from evenlex.errors import UserError
-from evenlex.evaluate import table_usage, tally_texts
+from evenlex.evaluate import tally_texts
 from evenlex.evaluate.metrics import PER_LINE, Evaluation, summarize
 from evenlex.job import Job, Lines
 from evenlex.kernels.arrays import int64s
 from evenlex.model import Model
 from evenlex.model.files import tokenizer_files
+from evenlex.model.vocabulary import token_uses
 from evenlex.report import vocabulary
 from evenlex.report.growth import growth, merge_tree
 from evenlex.report.page import BASELINE, Page, Training, with_baseline
@@ -61,7 +63,7 @@ def assess(
     # WordPiece has merges too, but does not encode by them.
     grows = job.start.settings["type"] == "BPE" and all(len(each) for each, _ in merged.values())
     usage = table_usage(encoder, corpus)
-    uses = vocabulary.token_uses(usage, model.tokens)
+    uses = token_uses(usage, model.tokens)
     specials = {token.content for token in rules.special_tokens}
     chosen = tree["owner"].is_not_null().any()
     languages = list(map(job.algorithm.group_of, corpus) if chosen else corpus)

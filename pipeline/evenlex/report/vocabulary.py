@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from evenlex.model.vocabulary import main_languages
 from evenlex.report.growth import formed
 from evenlex.text.bytelevel import to_bytes
 
@@ -27,17 +28,11 @@ class Rarity(NamedTuple):
 def owners(usage: pl.DataFrame, tree: pl.DataFrame) -> pl.DataFrame:
     """The `owner` of each merged `id`, or of each used one if there are no merges; null if shared.
 
-    Where the trainer does not say, that is the language which would account for most of its uses
-    if all languages had equally much text.
+    Where the trainer does not say, that is its main language, with uses inside longer tokens.
     """
     if tree["owner"].is_not_null().any():
         return tree["id", "owner"]
-    sizes = usage.group_by("language").agg(tokens=pl.col("count").sum())
-    uses = (formed(tree, usage) if len(tree) else usage).join(sizes, "language")
-    # Rates are whole numbers, so that their sums do not depend on the order of the rows.
-    rate = (pl.col("count") / pl.col("tokens") * 2.0**48).ceil().cast(pl.Int64)
-    totals = uses.group_by("id").agg(total=rate.sum())
-    found = uses.join(totals, "id").filter(2 * rate > pl.col("total"))
+    found = main_languages(formed(tree, usage) if len(tree) else usage, usage)
     ids = tree.select("id") if len(tree) else usage.select(pl.col("id").unique().sort())
     return ids.join(found.select("id", owner="language"), "id", "left", maintain_order="left")
 
@@ -58,13 +53,6 @@ def shares(owned: pl.DataFrame, languages: list[str]) -> list[dict[str, Any]]:
         .sort(["tokens", "owner"], descending=[True, False], nulls_last=True)
         .to_dicts()
     )
-
-
-def token_uses(usage: pl.DataFrame, tokens: list[str]) -> pl.DataFrame:
-    """`id`, `token` and its `uses` in all languages together, by id."""
-    uses = usage.group_by("id").agg(uses=pl.col("count").sum())
-    rows = pl.DataFrame({"id": range(len(tokens)), "token": tokens})
-    return rows.join(uses, "id", "left", maintain_order="left").fill_null(0)
 
 
 def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str], byte_level: bool) -> Rarity:

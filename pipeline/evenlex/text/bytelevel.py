@@ -1,17 +1,18 @@
 """The printable characters that stand for bytes in a byte-level vocabulary."""
 
+import codecs
 from itertools import count
 
 _PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
 _spare = count(0x100)
 
 ALPHABET = tuple(chr(byte if byte in _PRINTABLE else next(_spare)) for byte in range(256))
-_BYTES = {character: byte for byte, character in enumerate(ALPHABET)}
+_BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
 
 def to_bytes(token: str) -> bytes:
-    """The bytes that a token stands for. A character outside `ALPHABET` is a `KeyError`."""
-    return bytes(map(_BYTES.__getitem__, token))
+    """The bytes that a token stands for. A character outside `ALPHABET` is a `ValueError`."""
+    return codecs.charmap_encode(token, "strict", _BYTES)[0]
 
 
 def printable(word: str) -> str:

@@ -35,7 +35,7 @@ def _by_phrases(further_words: str) -> str:
     return rf"{_CONTRACTION}|{letters}|\p{{N}}|{_SYMBOLS}[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
 
 
-def _byte_level(*patterns: str) -> dict[str, Component]:
+def byte_level(*patterns: str) -> dict[str, Component]:
     """Splits in turn, then bytes. Without patterns, ByteLevel applies GPT-2's own."""
     to_bytes = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": not patterns}
     splits = [
@@ -64,33 +64,33 @@ def _bert_template() -> Component:
 
 
 # The first stage of superwords: the split of `phrases`, but with a boundary before each space.
-WORDS_OF_PHRASES = _byte_level(_by_phrases(""))["pre_tokenizer"]
+WORDS_OF_PHRASES = byte_level(_by_phrases(""))["pre_tokenizer"]
 
 PRESETS: dict[str, dict[str, Component]] = {
-    "o200k": _byte_level(_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}")),
-    "gpt2": _byte_level(),
-    "cl100k": _byte_level(
+    "o200k": byte_level(_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}")),
+    "gpt2": byte_level(),
+    "cl100k": byte_level(
         rf"'(?i:[sdmt]|ll|ve|re)|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_SYMBOLS}[\r\n]*"
         r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
     ),
-    "llama3": _byte_level(_by_letters(r"\p{N}{1,3}")),
-    "qwen2": _byte_level(_by_letters(r"\p{N}")),
-    "tekken": _byte_level(_by_case("", r"\p{N}")),
-    "deepseek3": _byte_level(
+    "llama3": byte_level(_by_letters(r"\p{N}{1,3}")),
+    "qwen2": byte_level(_by_letters(r"\p{N}")),
+    "tekken": byte_level(_by_case("", r"\p{N}")),
+    "deepseek3": byte_level(
         r"\p{N}{1,3}",
         "[一-龥\u3040-ゟ゠-ヿ]+",
         r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
         rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
     ),
-    "qwen35": _byte_level(
+    "qwen35": byte_level(
         rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*"
         rf"|{_SPACES}"
     ),
-    "apertus": _byte_level(
+    "apertus": byte_level(
         rf"[ ]?{_UPPER}*{_LOWER}+|[ ]?{_UPPER}+{_LOWER}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]{{1,16}}"
         r"|\s{0,16}[\r\n]{1,16}|\s{1,16}(?!\S)|\s{1,16}"
     ),
-    "phrases": _byte_level(_by_phrases(r"(?: \p{L}\p{M}*)*")),
+    "phrases": byte_level(_by_phrases(r"(?: \p{L}\p{M}*)*")),
     "whitespace": {"pre_tokenizer": {"type": "Whitespace"}},
     "bert": {
         "normalizer": {"type": "BertNormalizer"},

@@ -105,8 +105,8 @@ class LoadedModel:
     """Encodes and decodes blocks of sentences. Threads may share it."""
 
     def __init__(self, name: str) -> None:
-        self._name = storage.absolute(name)  # so a mistyped path is never taken for a Hub name
-        self.tokenizer = made_plain(_load(self._name))
+        self.tokenizer = made_plain(_load(name))
+        self._file = find_tokenizer(name)
 
     @cached_property
     def tokens(self) -> list[str]:
@@ -128,13 +128,13 @@ class LoadedModel:
 
     @cached_property
     def _roles(self) -> dict[str, str]:
-        return special_tokens(read_settings(find_tokenizer(self._name)), self.tokenizer)
+        return special_tokens(read_settings(self._file), self.tokenizer)
 
     def _role(self, role: str) -> int:
         found = self.tokenizer.token_to_id(self._roles.get(f"{role}_token", SPECIALS[role]))
         if found is None:
             raise UserError(
-                f"{storage.redact(self._name)} has no {role} token. Encode without {role}, or "
+                f"{storage.redact(self._file.url)} has no {role} token. Encode without {role}, or "
                 f"train with {role}_id (`evenlex bpe`) or trainer.{role}_token (a config)."
             )
         return found
