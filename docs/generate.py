@@ -26,9 +26,15 @@ SECTIONS = {
 }
 TRAINER_PARTS = {
     "SpecialToken": "An item of `trainer.special_tokens`",
+    "Superwords": "`trainer.superwords`",
     "Group": "An entry of `trainer.groups`",
 }
-SHORT_FORMS = {"Source": "string", "SpecialToken": "string", "Group": "array"}
+SHORT_FORMS = {
+    "Source": "string",
+    "SpecialToken": "string",
+    "Group": "array",
+    "Superwords": "number",
+}
 
 
 def schema():

@@ -43,7 +43,7 @@ def count(config: ConfigLike, overrides: Sequence[str] = ()) -> dict[str, Any]:
     job = Job(load_config(config, overrides))
     with progress.using(job.algorithm.progress_style), job.runtime:
         job.corpus.check_location()
-        job.corpus.count(verify=True)
+        job.count(verify=True)
     return {"location": job.corpus.location, **describe_counts(job.corpus)}
 
 
@@ -66,16 +66,17 @@ def _train(config: Config, overwrite: bool) -> Run:
         warnings = _warn(preflight(dev, test))
     with job.runtime:
         with _timed(seconds, "count"):
-            corpus.count()
+            job.count()
         with _timed(seconds, "load"):
-            tables, thresholds = corpus.load(algorithm.footprint)
+            (tables, thresholds), phrases = job.load()
     with _timed(seconds, "train"):
         _refuse_empty([name for name in corpus.named_languages if not len(tables.get(name, ()))])
         _refuse_empty([] if tables else ["The corpus"])
         dev = {language: lines for language, lines in dev.items() if language in tables}
         test = {language: lines for language, lines in test.items() if language in tables} or test
-        tables = tables if test else Expendable(tables)  # only the report looks at them again
-        given = job.training_input(tables, dev)
+        keep = dict if test else Expendable  # only the report looks at the tables again
+        given = job.training_input(tables := keep(tables), dev, phrases and keep(phrases.tables))
+        sampled, phrases = phrases and phrases.thresholds, None
         algorithm.check_languages(list(tables), list(dev))
         warnings += _warn(review(algorithm, given) if algorithm.compares_languages else ())
         model = algorithm.train(given)
@@ -85,7 +86,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         with _timed(seconds, "evaluate"):
             release_memory()
             files |= assessment_files(job, given, model, files[TOKENIZER], dev, test)
-    manifest = describe_run(identity, job, thresholds, model, seconds)
+    manifest = describe_run(identity, job, thresholds, sampled, model, seconds)
     return publish(output, files, manifest, overwrite)
 
 

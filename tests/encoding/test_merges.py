@@ -1,4 +1,4 @@
-"""`apply_merges` against the obvious loop."""
+"""Applying merges, against the obvious loop."""
 
 from collections import Counter
 
@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenlex.encoding.models import apply_merges, merge_in_place, merge_table
+from evenlex.encoding.models import merge_in_place, merge_table
 from evenlex.kernels.arrays import offsets_of
 
 
@@ -32,16 +32,14 @@ def rows(values, offsets):
 )
 def test_merges_equal_the_obvious_loop(words, merges):
     symbols = np.array([symbol for word in words for symbol in word], np.int32)
-    before = symbols.copy()
-    merged = apply_merges(symbols, offsets_of(words), np.array(merges, np.int32))
+    merged = merge_in_place(merge_table(np.array(merges, np.int32)), symbols, offsets_of(words))
     assert rows(*merged) == [slow_merge(word, merges) for word in words]
-    assert (symbols == before).all()
 
 
 def test_words_of_a_million_symbols():
     merges = np.array([(level, level, level + 1) for level in range(30)], np.int32)
     offsets = np.array([0, 2**20 + 5, 2**20 + 5, 2**21 + 5])
-    merged = apply_merges(np.zeros(offsets[-1], np.int32), offsets, merges, workers=2)
+    merged = merge_in_place(merge_table(merges), np.zeros(offsets[-1], np.int32), offsets)
     assert rows(*merged) == [[20, 2, 0], [], [20]]
 
 

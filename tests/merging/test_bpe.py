@@ -123,6 +123,8 @@ def test_counts_stay_true_when_affixes_recreate_a_token(counts, prefix, suffix):
             (pair_index, "MOST_HOLES"): 3,
         },
         {(pair_index, "CELLS_PER_PIECE"): 37},
+        {(pair_index, "MOST_TALLY_SLOTS"): 2, (pair_index, "CELLS_PER_SLOT"): 10**9},
+        {(pair_index, "PAIRS_PER_MERGE"): 0.01},
         {(pair_index, "CELLS_PER_SLOT"): 0},
         {(pair_index, "CELLS_PER_SLOT"): 10**9},
     ],

@@ -24,8 +24,8 @@ LANGUAGES = st.lists(
 )
 
 
-def train(corpus, dev=(), options=None, **parity):
-    options = MergeOptions(**(options or {"num_merges": 10}))
+def train(corpus, dev=(), options=None, total_symbols=False, **parity):
+    options = MergeOptions(**(options or {"num_merges": 10}), total_symbols=total_symbols)
     return train_parity(tables(*corpus), tables(*dev), options, ParityOptions(**parity))
 
 

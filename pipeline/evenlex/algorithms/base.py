@@ -11,7 +11,7 @@ from tokenizers import AddedToken
 from evenlex import progress
 from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.config.trainer import TrainerConfig
+from evenlex.config.trainer import Superwords, TrainerConfig
 from evenlex.counts.budget import Footprint
 from evenlex.counts.tables import Tables
 from evenlex.errors import UserError
@@ -33,12 +33,21 @@ from evenlex.text import TextRules, distinct_tokens
 from evenlex.text.bytelevel import ALPHABET
 
 
+class Stages(NamedTuple):
+    """The rules of the two stages of superwords, and the settings of the second."""
+
+    words: TextRules
+    phrases: TextRules
+    settings: Superwords
+
+
 class TrainingInput(NamedTuple):
     start: Start
     rules: TextRules
     corpus: Tables
     dev: Tables
     workers: int
+    phrases: TrainingInput | None = None  # for the second stage of superwords
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,14 @@ class Algorithm[Settings: TrainerConfig](ABC):
     @property
     def quotas(self) -> Quotas:
         return NO_QUOTAS
+
+    def stages(self, rules: TextRules) -> Stages | None:
+        """With superwords: the two stages, for the rules that `prepare` gave."""
+        return None
+
+    def most_bytes(self, rules: TextRules) -> int | None:
+        """The most text to count under these rules, if their table would grow with the corpus."""
+        return None
 
     def group_of(self, language: str) -> str:
         """The name under which a language is balanced."""

@@ -97,7 +97,7 @@ def survey(config: Config) -> Survey:
     samples, tables, seconds = _counted_samples(job)
     dev, test = job.parallel_text(list(samples))
     dev_files, parallel = _files(job.algorithm.dev), test | dev
-    given, words = job.training_input(tables, dev), count_lines(job.rules, parallel)
+    given, words = job.training_input(tables, dev), count_lines(job.word_rules, parallel)
     floors = {name: int64s(words[name]["count"]).sum() / len(parallel[name]) for name in parallel}
     repeated = {name: contents.repeated(sample.documents) for name, sample in samples.items()}
     ratios = job.algorithm.ratios(given)
@@ -122,7 +122,7 @@ def survey(config: Config) -> Survey:
         *condensed(contents.leaked(samples, dev, "dev set")),
         *condensed(contents.leaked(samples, test, "evaluation text")),
         *condensed(contents.records(samples)),
-        *_setting_warnings(config, job.rules, list(samples), memory),
+        *_setting_warnings(config, job.word_rules, list(samples), memory),
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
     return Survey(languages, unused, estimate, warnings)
@@ -151,10 +151,14 @@ def _setting_warnings(
 
 def _counted_samples(job: Job) -> tuple[dict[str, LanguageSample], Tables, float]:
     """The samples, their word tables, and the processor time they took."""
-    count_lines(job.rules, {"": string_column(["a"])})  # loading kernels is no part of that time
+    count_lines(
+        job.word_rules, {"": string_column(["a"])}
+    )  # loading kernels is no part of that time
     start = time.process_time()
     samples = read_samples(job.config.corpus, job.algorithm.quotas)
-    tables = count_streams(job.rules, (own.batches for own in samples.values()), cores()).tables
+    tables = count_streams(
+        job.word_rules, (own.batches for own in samples.values()), cores()
+    ).tables
     empty = [name for name in samples if not len(tables.get(name, ()))]
     if empty or not tables:
         raise UserError(

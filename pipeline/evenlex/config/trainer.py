@@ -133,6 +133,24 @@ class MergeConfig(TrainerConfig):
         return self
 
 
+class Superwords(Section):
+    """Tokens that span words. A bare number stands for `share`."""
+
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    """The share of the merges, the last ones, that may join words."""
+    max_words: PositiveCount | None = 4
+    """The most words in a token. `null` lifts the limit."""
+    max_bytes: ByteSize = 10**9
+    """The most text, of all languages together, in which phrases are counted."""
+    pre_tokenizer: dict[str, Any] | None = None
+    """The split of the second stage and of the output. The default is that of `phrases`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"share": value}
+
+
 class BpeConfig(MergeConfig):
     """Standard BPE."""
 
@@ -145,6 +163,8 @@ class BpeConfig(MergeConfig):
     """Never join part of a character to another character. By default, on only in `balanced`."""
     require_support: bool | None = None
     """Make no long token of text that is rare in the corpus. By default, on only in `balanced`."""
+    superwords: Superwords | None = None
+    """Let the last merges join words. By default, on only with the preset `phrases`."""
     byte_fallback: bool = False
     """Add `<0x00>` to `<0xFF>`, which spell the characters that have no token."""
     dropout: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -163,6 +183,12 @@ class BpeConfig(MergeConfig):
         self._refuse_together("byte_fallback", *affixes)
         # These would change how the old tokenizer's own tokens are used.
         self._refuse_together("extend", *affixes, "unk_token", "byte_fallback", "initial_vocab")
+        self._refuse_together("superwords", *affixes)
+        if self.extend and self.superwords:
+            raise ValueError(
+                "superwords would change the text rules that extend keeps; remove one of them. "
+                "A tokenizer that has superwords gets more of them by extend alone"
+            )
         if self.extend and self.vocab_size is None and self.num_merges is None:
             raise ValueError("extend needs num_merges (how many to add) or vocab_size (the total)")
         return self

@@ -86,6 +86,10 @@ class Corpus:
             tally.add(self.tables[self.folder(group)].languages)
         return tally
 
+    def sizes(self) -> dict[str, int]:
+        """Once counted: by language, the bytes that were read."""
+        return {language: own["bytes"] for language, own in sorted(self.figures().items())}
+
     def count(self, verify: bool = False) -> None:
         """Make the tables that are not stored yet. `load` verifies the others in any case."""
         self._recounting_damage(self._verify if verify else self._count)

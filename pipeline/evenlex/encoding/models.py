@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evenlex.encoding.rows import Rows, concatenate, longest, map_blocks, row_of
+from evenlex.encoding.rows import Rows, longest, row_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s, offsets_of
 from evenlex.kernels.encode import ABSENT, Trie, fill_trie, merge, pair_table
@@ -88,21 +88,6 @@ class WordModel:
                 "Train it with `unk_token` set."
             )
         return ids, bounds
-
-
-def apply_merges(symbols: Int32s, offsets: Int64s, merges: Int32s, workers: int = 1) -> Rows:
-    """The tokens of words, as `tokenizers` merges them. Negative symbols never merge, and stay.
-
-    `merges` has a row of left, right and result for each rank.
-    """
-    table = merge_table(merges)
-
-    def block(first: int, stop: int) -> Rows:
-        start = offsets[first]
-        copy = symbols[start : offsets[stop]].astype(np.int32)
-        return merge_in_place(table, copy, offsets[first : stop + 1] - start)
-
-    return concatenate(map_blocks(block, offsets, workers))
 
 
 def merge_ids(model: dict[str, Any]) -> Int32s:

@@ -73,11 +73,13 @@ def describe_run(
     identity: str,
     job: Job,
     thresholds: Mapping[str, int],
+    phrase_thresholds: Mapping[str, int] | None,
     model: Model,
     seconds: Mapping[str, float],
 ) -> dict[str, Any]:
     config, corpus = job.config, job.corpus
     resolved = config.model_dump(mode="json") | {"counts": config.counts and corpus.location}
+    phrases = job.phrases and describe_counts(job.phrases) | {"thinning": phrase_thresholds}
     used = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
     return {
         "format_version": FORMAT,
@@ -93,6 +95,7 @@ def describe_run(
         "thinning": dict(thresholds),
         "seconds": {stage: round(time, 3) for stage, time in seconds.items()},
         **describe_counts(corpus),
+        **({"phrases": phrases} if phrases else {}),
     }
 
 
@@ -132,6 +135,9 @@ def summarize(run: Run) -> str:
     kind = trainer["type"] + (f" ({trainer['variant']})" if "variant" in trainer else "")
     merges = f", {model['merges']:,} merges" if model["merges"] is not None else ""
     lines = [("Model", f"{kind}, {model['vocab_size']:,} tokens{merges}"), *_corpus_lines(manifest)]
+    if superwords := model.get("superwords"):
+        text = f"{superwords['tokens']:,} tokens span words, from id {superwords['first_id']:,} on"
+        lines.append(("Phrases", text))
     if unsupported := model.get("unsupported_tokens"):
         advice = "long and rare, so they may quote the corpus; require_support rules them out"
         lines.append(("Support", f"{unsupported:,} tokens are {advice}"))

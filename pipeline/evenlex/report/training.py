@@ -46,6 +46,7 @@ def assess(
 ) -> tuple[Evaluation, Page]:
     """A run's metrics on the test text, and its report."""
     name, rules, corpus, workers = job.algorithm.title, job.rules, given.corpus, given.workers
+    corpus = given.phrases.corpus if given.phrases else corpus
     tree, warnings = merge_tree(model, job.start.prefix), list(model.warnings)
     tally, tokenizers = tally_texts(encoder, test, workers), {name: tokenizer}
     metrics, merged = summarize(encoder, tally, PER_LINE, held_out), {name: (tree, tally)}
@@ -118,7 +119,7 @@ def _baseline(standard: Bpe, given: TrainingInput) -> tuple[pl.DataFrame, Tokeni
     key = digest([standard.config.model_dump(mode="json"), rules.digest, contents])
     if key not in kept:
         progress.note("Training standard BPE on the same counts, for the report.")
-        kept[key] = standard.train(given._replace(start=start, dev={}))
+        kept[key] = standard.train(given._replace(start=start, dev={}, phrases=None))
     model = kept[key] = kept.pop(key)  # the last one used goes to the end
     if len(kept) > MOST_KEPT:
         del kept[next(iter(kept))]

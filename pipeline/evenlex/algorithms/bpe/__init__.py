@@ -4,16 +4,26 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evenlex.algorithms.base import Algorithm, TrainingInput
+from evenlex.algorithms.base import Algorithm, Stages, TrainingInput
 from evenlex.algorithms.bpe.groups import LanguageGroups
 from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
 from evenlex.algorithms.bpe.parity import train_parity
 from evenlex.algorithms.bpe.ratios import group_ratios
 from evenlex.algorithms.bpe.standard import train_bpe
+from evenlex.algorithms.bpe.superwords import joins_words, stages_of, train_superwords
 from evenlex.config.parity import ParityBpeConfig
-from evenlex.config.trainer import BpeConfig, MergeConfig, TrainerConfig, WordPieceConfig
+from evenlex.config.tokenizer import TokenizerConfig
+from evenlex.config.trainer import (
+    BpeConfig,
+    MergeConfig,
+    Superwords,
+    TrainerConfig,
+    WordPieceConfig,
+)
 from evenlex.model import Model
+from evenlex.model.start import Start
 from evenlex.sources.quotas import NO_QUOTAS, Quotas
+from evenlex.text import TextRules
 
 
 class _Merging[Settings: MergeConfig](Algorithm[Settings]):
@@ -37,13 +47,22 @@ class _Merging[Settings: MergeConfig](Algorithm[Settings]):
             suffix=start.suffix,
             min_frequency=config.min_frequency,
             max_token_length=self.option("max_token_length"),
+            max_words=Superwords().max_words if self.most_bytes(given.rules) else None,
+            total_symbols=self.option("total_symbols", False),
             workers=given.workers,
             has_budget=bool(config.memory),
             **{key: is_balanced if is_on is None else is_on for key, is_on in rules.items()},
         )
 
     def fit(self, given: TrainingInput) -> Model:
-        return train_bpe(given.corpus, self.merge_options(given), given.start.base)
+        options = self.merge_options(given)
+        if given.phrases:
+            settings = self.option("superwords") or Superwords()
+            return train_superwords(self.merge, given, options, settings)
+        return self.merge(given, options, given.start.base)
+
+    def merge(self, given: TrainingInput, options: MergeOptions, base: Model | None) -> Model:
+        return train_bpe(given.corpus, options, base)
 
 
 class WordPiece(_Merging[WordPieceConfig]):
@@ -67,7 +86,7 @@ class Bpe(_Merging[BpeConfig]):
         """Standard BPE with every setting that it shares with another trainer."""
         shared = {key: value for key, value in other if key in BpeConfig.model_fields}
         shared |= {"type": "bpe", "vocab_size": vocab_size, "num_merges": None}
-        shared |= {"whole_characters": None, "require_support": None}
+        shared |= {"whole_characters": None, "require_support": None, "superwords": None}
         if not isinstance(other, BpeConfig):
             shared["continuing_subword_prefix"] = None
         return cls(BpeConfig(**shared))
@@ -76,6 +95,17 @@ class Bpe(_Merging[BpeConfig]):
     def is_standard_bpe(self) -> bool:
         config = self.config
         return config.type == "bpe" and not (config.whole_characters or config.require_support)
+
+    def prepare(self, section: TokenizerConfig) -> tuple[Start, TextRules]:
+        if self.config.superwords and not (section.preset or section.like):
+            section = section.model_copy(update={"preset": "phrases"})
+        return super().prepare(section)
+
+    def stages(self, rules: TextRules) -> Stages | None:
+        return None if self.config.extend else stages_of(rules, self.config.superwords)
+
+    def most_bytes(self, rules: TextRules) -> int | None:
+        return Superwords().max_bytes if self.config.extend and joins_words(rules) else None
 
     def model_settings(self, unknown: str | None) -> dict[str, Any]:
         config = self.config
@@ -144,9 +174,12 @@ class ParityBpe(Bpe):
             return options
         return replace(options, vocab_size=None, num_merges=self.default_size)
 
-    def fit(self, given: TrainingInput) -> Model:
-        options, parity = self.merge_options(given), self._parity(given.corpus)
-        return train_parity(given.corpus, given.dev, options, parity, given.start.base)
+    def merge(self, given: TrainingInput, options: MergeOptions, base: Model | None) -> Model:
+        parity = self._parity(given.corpus)
+        if options.full_size and base and base.merges:  # the first stage has made these
+            left = max(0, parity.global_merges - len(base.merges.left))
+            parity = replace(parity, global_merges=left)
+        return train_parity(given.corpus, given.dev, options, parity, base)
 
     def _parity(self, languages: Collection[str]) -> ParityOptions:
         """The settings of parity, with wildcards resolved for these languages."""
@@ -160,7 +193,6 @@ class ParityBpe(Bpe):
             global_merges=config.global_merges,
             window_size=config.window_size,
             alpha=config.alpha,
-            total_symbols=config.total_symbols,
         )
 
 

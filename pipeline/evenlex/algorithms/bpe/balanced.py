@@ -5,141 +5,104 @@ helps only the worst off. Between trainings, weight moves to the languages that 
 text, and to those that cost more than their protection allows.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from evenlex import progress
-from evenlex.algorithms.bpe.engine import Policy, take_turns
 from evenlex.algorithms.bpe.groups import LanguageGroups
-from evenlex.algorithms.bpe.ratios import group_ratios, symbol_bytes, symbols
+from evenlex.algorithms.bpe.options import MergeOptions
+from evenlex.algorithms.bpe.ratios import Ratio, group_ratios, symbol_bytes, symbols
 from evenlex.algorithms.bpe.standard import MergeInput
+from evenlex.algorithms.bpe.trials import Trials, Weighing, thinned
 from evenlex.algorithms.bpe.weights import (
     TRAININGS,
     Problem,
     Trial,
     excess,
     most_shares,
-    overshoot,
     search,
 )
+from evenlex.counts.tables import Tables
 from evenlex.errors import listing
 from evenlex.kernels.arrays import Bools, Floats, Int64s, int64s
-from evenlex.kernels.bpe import Records
 from evenlex.model import Model
+from evenlex.sources.read import text_bytes
 
-# Counts are raised to a power below 1, which tames the words that one source repeats. That pays
-# more the further training reaches into rare words: these are powers by merges per group.
-TEMPER = {300: 0.85, 2000: 0.6}
-TOTAL_WEIGHT = 2.0**56
+# Weights are searched for on thinned tables, if the whole ones have over three times these bytes.
+LEAST_SEARCH_BYTES, SEARCH_BYTES_PER_MERGE = 8 * 10**6, 80
+THINNING_MARGIN = 0.005  # by which the search then stays below the limits, which are estimates
+SUPERWORD_HARM = 0.005  # superwords should cost no group more than this over ordinary merges
 NOTABLE_COST = 1.15  # times the median
 MOST_EXPLAINED = 10
 NEAR_FLOOR = 0.75  # words per token
 
 
-def train_balanced(training: MergeInput, groups: LanguageGroups) -> Model:
-    options, protect = training.options, groups.parity.protect
-    ratios = group_ratios(groups, options)
+@dataclass(frozen=True, kw_only=True)
+class _FirstStage(Model):
+    """The first stage of superwords, with what the second needs of it."""
+
+    words: Tables = field(compare=False)
+    ratios: dict[str, Ratio]
+    trial: Trial = field(compare=False)
+    standard: Floats = field(compare=False)  # costs under standard BPE of the full size
+
+
+def train_balanced(groups: LanguageGroups, options: MergeOptions, base: Model | None) -> Model:
+    first = base if isinstance(base, _FirstStage) else None
+    words, protect = first.words if first else groups.corpus, groups.parity.protect
+    training = MergeInput(groups.corpus, groups.dev, options, base, first.words if first else None)
+    ratios = first.ratios if first else group_ratios(groups, options)
     ratio = np.array([each.ratio for each in ratios.values()])
-    byte_ratio = ratio * [symbol_bytes(table, options) for table in groups.corpus.values()]
+    byte_ratio = ratio * [symbol_bytes(table, options) for table in words.values()]
     shares = ratio * np.sqrt(byte_ratio)  # a script of wide letters spends merges on spelling them
+    weighing = Weighing(words, shares / shares.sum(), options, options.full_size or training.wanted)
+    sizes = np.array([symbols(table, options) for table in words.values()])
     allowed = np.array(
         [min(protect.get(name, np.inf) for name in each) for each in groups.members.values()]
     )
-    planned = (TRAININGS + bool(protect)) * training.wanted
+    room = max(LEAST_SEARCH_BYTES, SEARCH_BYTES_PER_MERGE * training.wanted)
+    is_large = not first and sum(text_bytes(table["word"]) for table in words.values()) > 3 * room
+    planned = (TRAININGS + bool(protect) + is_large) * training.wanted
     with progress.stage("Balancing", planned, "merges") as advance:
-        trials = _Trials(training, groups, ratio, shares / shares.sum(), advance)
-        standard = trials.standard_costs() if protect else allowed
-        trials.limits = standard * (1 + allowed)
-        sizes = trials.corpus_symbols
-        problem = Problem(trials.first_shares, sizes / sizes.sum(), groups.on_dev, trials.limits)
-        trial, stalled = search(trials.train, problem)
+        searched = training.with_corpus(thinned(words, room)) if is_large else training
+        trials = Trials(searched, groups, ratio, weighing, advance)
+        standards = np.array([first.standard if first else allowed] * 2)
+        if protect and not first:
+            standards = trials.standard_costs()
+        trials.limits = standards[0] * (1 + allowed) * (1 - THINNING_MARGIN * is_large)
+        if first:
+            ordinary = trials.costs_without_superwords(first.trial.fair, first.trial.weights)
+            trials.limits = np.minimum(trials.limits, ordinary * (1 + SUPERWORD_HARM))
+        problem = Problem(weighing.first_shares, sizes / sizes.sum(), groups.on_dev, trials.limits)
+        trial, stalled = search(trials.train, problem, first.trial if first else None)
+        count, harm = trials.count + is_large, trial.costs / standards[0] - 1
+        if is_large:
+            trials = Trials(training, groups, ratio, weighing, advance)
+            standards *= trials.train(trial.fair, trial.weights, is_last=True) / trial.costs
 
-    model, harm = trials.best, trial.costs / standard - 1
+    model = trials.best
     warnings = [
-        *_over_limit(groups.names, harm, trial.costs > trials.limits),
+        *_over_limit(groups.names, harm, harm > allowed),
         *_laggards(groups, trial, stalled, trials.best_lengths),
     ]
-    details = {
+    details: dict[str, Any] = {
         "weights": dict(zip(groups.names, np.exp(trial.weights).round(3).tolist(), strict=True)),
         "ratios": {
             name: {"ratio": round(each.ratio, 3), "origin": each.origin}
             for name, each in ratios.items()
         },
-        "trainings": trials.count,
+        "trainings": count + (first.details["trainings"] if first else 0),
     }
     if protect:
         details["harm"] = dict(zip(groups.names, harm.round(4).tolist(), strict=True))
-    return replace(model, warnings=model.warnings + warnings, details=model.details | details)
-
-
-class _Trials:
-    """Trains again and again on the same words. Keeps the last model closest to the `limits`.
-
-    A group's cost is its judged text's tokens per symbol, times its ratio.
-    """
-
-    def __init__(
-        self,
-        training: MergeInput,
-        groups: LanguageGroups,
-        ratio: Floats,
-        first_shares: Floats,
-        advance: progress.Advance,
-    ) -> None:
-        self._training, self._groups, self._advance = training, groups, advance
-        tables = [*groups.corpus.values(), *groups.dev.values()]
-        sizes = np.array([symbols(table, training.options) for table in tables], np.float64)
-        self.corpus_symbols = sizes[: len(ratio)]
-        self._cost_per_token = ratio / sizes[groups.judged_texts]
-        self.first_shares, self.limits = first_shares, np.full(len(ratio), np.inf)
-        self.best, self.best_lengths, self._overshoot = Model([]), np.zeros(0, np.int64), np.inf
-        self.count = 0
-
-    def standard_costs(self) -> Floats:
-        options = replace(self._training.options, whole_characters=False, require_support=False)
-        engine = self._training.start(options)
-        self._groups.refuse_unspelled(engine.words.lengths)
-        engine.run(Policy(take_turns()), self._advance)
-        self.count += 1
-        return engine.words.lengths[self._groups.judged_texts] * self._cost_per_token
-
-    def train(self, fair: Floats, weights: Floats) -> Floats:
-        """Each group's cost under these weights. What protection adds goes to plain counts."""
-        engine, size = self._training.start(), len(weights)
-        runs, lengths = engine.words.runs, engine.words.lengths
-        self._groups.refuse_unspelled(lengths)
-        shares = self.first_shares * lengths[:size] / self.corpus_symbols  # less if premerged
-        tempered, plain = shares * np.exp(fair), shares * (np.exp(weights) - np.exp(fair))
-        runs["weight"] = _run_weights(runs, tempered, plain, engine.wanted / size)
-        engine.run(Policy(take_turns(), audit=True), self._advance)
-        self.count += 1
-        lengths = lengths[self._groups.judged_texts]
-        costs = lengths * self._cost_per_token
-        if (over := overshoot(costs, self.limits)) <= self._overshoot:
-            self.best = self._training.model(engine, self._groups.names)
-            self.best_lengths, self._overshoot = lengths, over
-        return costs
-
-
-def _run_weights(runs: Records, tempered: Floats, plain: Floats, merges_each: float) -> Int64s:
-    """Whole numbers such that each group's tempered and plain counts weigh the shares given."""
-    is_corpus = runs["text"] < len(plain)
-    own, cells = runs[is_corpus], np.diff(runs["end"], prepend=1)[is_corpus]
-    power = np.interp(np.log1p(merges_each), np.log(list(TEMPER)), list(TEMPER.values()))
-    total = np.zeros(len(own))
-    for shares, exponent in ((tempered, power), (plain, 1.0)):
-        counts = own["count"] * _rounded(own["occurrences"] ** (exponent - 1))
-        scale = shares / (tempered + plain).sum() / np.bincount(own["text"], counts * cells)
-        total += counts * _rounded(TOTAL_WEIGHT * scale)[own["text"]]
-    weights = np.zeros(len(runs), np.int64)
-    weights[is_corpus] = np.ceil(total)
-    return weights
-
-
-def _rounded(values: Floats) -> Floats:
-    """Powers and logarithms differ between processors in their last bit, which this drops."""
-    return values.astype(np.float32).astype(np.float64)
+    model = replace(model, warnings=model.warnings + warnings, details=model.details | details)
+    if first or not options.full_size:
+        return model
+    return _FirstStage(
+        **vars(model), words=words, ratios=ratios, trial=trial, standard=standards[1]
+    )
 
 
 def _over_limit(names: list[str], harm: Floats, is_over: Bools) -> list[str]:

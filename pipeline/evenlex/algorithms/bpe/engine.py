@@ -98,6 +98,7 @@ class MergeEngine:
                     rules,
                     policy.ties_by_text,
                     min(left, self._planned),
+                    self._caution,
                     self.options.workers,
                 )
                 shared = new_parts(most_parts, len(self._tokens.symbols), index.largest_slice)
@@ -158,7 +159,8 @@ class MergeEngine:
             least_count=least,
             whole_characters=self.options.whole_characters,
             require_support=self.options.require_support,
-            first_new=self._first_size,
+            most_words=self.options.max_words or loop.MAX_COUNT,
+            first_new=0 if self.options.full_size else self._first_size,
             most_parts=parts,
             least_part=LEAST_PART,
         )

@@ -3,7 +3,7 @@
 Words of one count form a run, so a cell needs no weight of its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,17 +13,21 @@ import pyarrow as pa
 from evenlex.algorithms.bpe.alphabet import Alphabet
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.counts.tables import OCCURRENCES
+from evenlex.encoding.models import merge_in_place, merge_table
+from evenlex.encoding.rows import Rows, RowTable, concatenate, map_blocks
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
 from evenlex.kernels.bpe.cells import END_CELLS, cell_type
 from evenlex.kernels.bpe.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.bpe.words import BLOCK_BITS, RUN, TEXT, Words
+from evenlex.kernels.text import PADDING
+from evenlex.text.bytelevel import ALPHABET
+from evenlex.text.pieces import Spans
+from evenlex.text.table import WordTable
 
 MAX_CELLS = 4_000_000_000  # positions are 32-bit
 MAX_WEIGHT = 2.0**62
-
-# Applies an inherited tokenizer's merges to `(symbols, bounds)`.
-Premerge = Callable[[Int32s, Int64s], tuple[Int32s, Int64s]]
+SPACE = ord(" ")
 
 
 class _SpelledTable(NamedTuple):
@@ -53,19 +57,61 @@ def _runs(table: pa.Table) -> tuple[Int64s, Int64s, Int64s]:
     return word_runs, counts[keys // len(occurrences)], occurrences[keys % len(occurrences)]
 
 
+def _spelled(data: Bytes, offsets: Int64s, alphabet: Alphabet, byte_level: bool) -> Rows:
+    symbols, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
+    spell(data, offsets, byte_level, alphabet.spelling, symbols, bounds)
+    return symbols[: bounds[-1]], bounds
+
+
+class _InheritedMerges:
+    """Applies the merges that training starts from to words.
+
+    Phrases are nearly all distinct, but their words are not. So they are cut before each space
+    that no merge joins to the byte before it, and each distinct part is merged once.
+    """
+
+    def __init__(self, merges: Int32s, alphabet: Alphabet, options: MergeOptions) -> None:
+        self._table, self._alphabet, self._options = merge_table(merges), alphabet, options
+        self._parts_space = np.full(256, options.byte_level and not options.prefix + options.suffix)
+        tokens = ["", *alphabet.ids]
+        for left, right in merges[:, :2].tolist() if self._parts_space.any() else ():
+            if tokens[right][0] == ALPHABET[SPACE] and tokens[left][-1] in ALPHABET:
+                self._parts_space[ALPHABET.index(tokens[left][-1])] = False
+
+    def __call__(self, data: Bytes, offsets: Int64s) -> Rows:
+        def block(first: int, stop: int) -> Rows:
+            start, end = offsets[first], offsets[stop]
+            return self._by_parts(data[start:end], offsets[first : stop + 1] - start)
+
+        return concatenate(map_blocks(block, offsets, self._options.workers))
+
+    def _by_parts(self, data: Bytes, offsets: Int64s) -> Rows:
+        spaces, is_cut = np.flatnonzero(data == SPACE), np.zeros(len(data) + 1, bool)
+        is_cut[spaces] = self._parts_space[data[spaces - 1]]
+        is_cut[offsets] = True
+        cuts = np.flatnonzero(is_cut)
+        if len(cuts) <= len(offsets):
+            return self._merged(data, offsets)
+        parts = WordTable()
+        ids = parts.add(np.pad(data, (0, PADDING)), Spans(cuts[:-1], cuts[1:]))
+        return RowTable(*self._merged(*parts.pieces())).join(ids, cuts.searchsorted(offsets))
+
+    def _merged(self, data: Bytes, offsets: Int64s) -> Rows:
+        spelled = _spelled(data, offsets, self._alphabet, self._options.byte_level)
+        return merge_in_place(self._table, *spelled)
+
+
 def _spell_text(
-    table: pa.Table, spelling: Int32s, identity: Int32s, byte_level: bool, premerge: Premerge | None
+    table: pa.Table, alphabet: Alphabet, byte_level: bool, inherited: _InheritedMerges | None
 ) -> _SpelledTable:
-    text, offsets = string_buffers(table["word"])
-    forms = spelling.reshape(-1, FORMS)
-    symbols: Bytes | Int32s
-    if byte_level and not premerge and (forms == forms[:, :1]).all() and VANISHES not in forms:
-        symbols, bounds, ids = text, offsets, forms[:, 0].copy()  # the bytes will do as they are
+    data, offsets = string_buffers(table["word"])
+    forms, ids = alphabet.spelling.reshape(-1, FORMS), np.arange(len(alphabet.ids) + 1, dtype="i4")
+    if inherited:
+        symbols, bounds = inherited(data, offsets)
+    elif byte_level and (forms == forms[:, :1]).all() and VANISHES not in forms:
+        symbols, bounds, ids = data, offsets, forms[:, 0].copy()  # the bytes will do as they are
     else:
-        spelled, bounds = np.empty(offsets[-1] - offsets[0], np.int32), np.empty_like(offsets)
-        spell(text, offsets, byte_level, spelling, spelled, bounds)
-        symbols, bounds = premerge(spelled, bounds) if premerge else (spelled, bounds)
-        ids = identity
+        symbols, bounds = _spelled(data, offsets, alphabet, byte_level)
     word_runs, counts, occurrences = _runs(table)
     cells = np.bincount(word_runs, np.diff(bounds) + 1, len(counts)).astype(np.int64)
     length = int(np.diff(bounds) @ int64s(table["count"]))
@@ -75,14 +121,11 @@ def _spell_text(
 
 
 def lay_out_words(
-    tables: Sequence[pa.Table],
-    alphabet: Alphabet,
-    options: MergeOptions,
-    premerge: Premerge | None = None,
+    tables: Sequence[pa.Table], alphabet: Alphabet, options: MergeOptions, merges: Int32s
 ) -> Words:
-    """One text per table, all in queue 0 and without weight."""
-    identity = np.arange(len(alphabet.ids) + 1, dtype=np.int32)
-    how = alphabet.spelling, identity, options.byte_level, premerge
+    """One text per table, all in queue 0 and without weight, after the inherited `merges`."""
+    inherited = _InheritedMerges(merges, alphabet, options) if len(merges) else None
+    how = alphabet, options.byte_level, inherited
     with ThreadPoolExecutor(options.workers) as pool:
         spelled = list(pool.map(lambda table: _spell_text(table, *how), tables))
         sizes = np.concatenate([text.run_cells for text in spelled])

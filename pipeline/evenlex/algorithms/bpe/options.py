@@ -24,6 +24,9 @@ class MergeOptions:
     max_token_length: int | None = None
     whole_characters: bool = False
     require_support: bool = False
+    max_words: int | None = None
+    total_symbols: bool = False  # `num_merges` includes the initial vocabulary
+    full_size: int | None = None  # in either stage of superwords, the size after both
     workers: int = 1
     has_budget: bool = False  # no memory may be spent on speed
 
@@ -44,4 +47,3 @@ class ParityOptions:
     global_merges: int = 0
     window_size: int = 100
     alpha: float = 2.0
-    total_symbols: bool = False  # `num_merges` includes the initial vocabulary

@@ -24,16 +24,21 @@ from evenlex.kernels.bpe.pair_positions import (
     CURSOR,
     FIRST_SLICE,
     PAIRS,
+    PIECE_BITS,
     SLICE,
     TALLY,
     PairPositions,
+    list_pairs,
     place_pairs,
     tally_pairs,
+    tally_sorted,
 )
 from evenlex.kernels.bpe.tokens import Tokens
 from evenlex.kernels.bpe.words import Words
 
-CELLS_PER_PIECE = 1 << 22
+CELLS_PER_PIECE = 1 << PIECE_BITS
+MOST_TALLY_SLOTS = 1 << 18
+PAIRS_PER_MERGE = 8  # at first, the best so many pairs are tracked for each merge to be made
 CELLS_PER_SLOT = 8
 FIRST_SLOTS = 1 << 15
 SLOTS_PER_MERGE = 30  # seldom needs to grow
@@ -57,14 +62,16 @@ class PairIndex:
         rules: Rules,
         ties_by_text: bool,
         merges: int,
+        caution: float,
         workers: int,
     ) -> None:
+        most = int(PAIRS_PER_MERGE * caution * merges) + 1
         pieces = list(_pieces(words, int(tokens.size[0])))
         with ThreadPoolExecutor(workers) as pool:
             tallies = list(pool.map(lambda piece: _tally(words, piece), pieces))
             each = np.zeros(words.texts["queue"].max() + 1, QUEUE)
             tracked = {
-                queue: _track([tallies[i] for i in own], each[queue], tokens, rules)
+                queue: _track([tallies[i] for i in own], each[queue], tokens, rules, most)
                 for queue, own in groupby(range(len(pieces)), lambda i: pieces[i].queue)
             }
             keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
@@ -131,16 +138,21 @@ def _pieces(words: Words, ids: int) -> Iterator[_Piece]:
 
 
 def _tally(words: Words, piece: _Piece) -> Records:
-    """The pairs of a piece, in order of key."""
-    table = np.zeros(piece.width**2 or min(FIRST_SLOTS, 2 * (piece.end - piece.start) + 2), TALLY)
-    while not tally_pairs(words, piece.start, piece.end, table, piece.width):
-        table = np.zeros(8 * len(table), TALLY)
-    filled = np.flatnonzero(table["key"])
-    return table.take(filled[np.argsort(table["key"][filled])])
+    """The pairs of a piece, in order of key. If they outgrow the CPU's cache, sorting is faster."""
+    size = piece.end - piece.start
+    table = np.zeros(piece.width**2 or min(MOST_TALLY_SLOTS, 2 * size + 2), TALLY)
+    if tally_pairs(words, piece.start, piece.end, table, piece.width):
+        filled = np.flatnonzero(table["key"])
+        return table.take(filled[np.argsort(table["key"][filled])])
+    listed = np.empty(size + 1, np.uint64)
+    listed = listed[: list_pairs(words, piece.start, piece.end, listed)]
+    listed.sort()
+    table = np.zeros(len(listed), TALLY)
+    return table[: tally_sorted(words, piece.start, listed, table)]
 
 
 def _track(
-    tallies: list[Records], queue: np.void, tokens: Tokens, rules: Rules
+    tallies: list[Records], queue: np.void, tokens: Tokens, rules: Rules, most: int
 ) -> tuple[Int64s, Int64s]:
     """The keys and counts that a queue starts with. Notes in it what was turned away."""
     keys = _distinct(np.concatenate([tally["key"] for tally in tallies]))
@@ -150,7 +162,8 @@ def _track(
     symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
     counts[symbols > rules.most_symbols] = 0
     queue["last"] = best = counts.max(initial=0)
-    kept = counts >= max(rules.least_weight, int(best * rules.floor_share))
+    floor = int(np.partition(counts, -most)[-most]) if len(counts) > most else 0
+    kept = counts >= max(rules.least_weight, int(best * rules.floor_share), floor)
     queue["turned_away"] = counts[~kept].max(initial=0)
     return keys[kept], counts[kept]
 

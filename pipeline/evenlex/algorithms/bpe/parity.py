@@ -24,12 +24,10 @@ def train_parity(
 ) -> Model:
     """Train any variant. Without dev sets or ratios, the published ones go by corpus length."""
     groups = LanguageGroups(corpus, dev, parity)
-    training = MergeInput(groups.corpus, groups.dev, options, base)
-    if parity.total_symbols:
-        training.count_first_tokens_as_merges()
     if parity.variant == "balanced":
-        return train_balanced(training, groups)
+        return train_balanced(groups, options, base)
 
+    training = MergeInput(groups.corpus, groups.dev, options, base)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
         turns, texts = _turns(engine, len(groups.names), parity), engine.words.texts

@@ -1,9 +1,12 @@
 """Standard BPE, and the steps before and after merging that parity BPE shares with it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from evenlex import progress
 from evenlex.algorithms.bpe.alphabet import build_alphabet
@@ -11,9 +14,8 @@ from evenlex.algorithms.bpe.engine import MergeEngine, Policy, Vocabulary, take_
 from evenlex.algorithms.bpe.layout import lay_out_words
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.counts.tables import Expendable, Tables, add_tables
-from evenlex.encoding.models import apply_merges
-from evenlex.kernels.arrays import Int32s, Int64s
 from evenlex.kernels.bpe import ID_BITS
+from evenlex.kernels.bpe.words import Words
 from evenlex.model import Merges, Model
 from evenlex.model.start import check_size
 from evenlex.process import release_memory
@@ -22,12 +24,21 @@ MANY_LANGUAGES = 64  # so many share enough words that it pays to lay each out o
 
 
 class MergeInput:
-    """Tables with their alphabet, from which engines start. Texts are the corpus, then dev sets."""
+    """Tables with their alphabet, from which engines start.
+
+    The engine's texts are the corpus, the dev sets, and any `further` tables.
+    """
 
     def __init__(
-        self, corpus: Tables, dev: Tables, options: MergeOptions, base: Model | None
+        self,
+        corpus: Tables,
+        dev: Tables,
+        options: MergeOptions,
+        base: Model | None,
+        further: Tables | None = None,
     ) -> None:
         self.options, self._corpus, self._dev = options, corpus, dev
+        self._further = further or {}
         self._base = base.merges if base and base.merges else Merges([], [], [], [])
         self._alphabet = build_alphabet(corpus, dev, options, base.tokens if base else ())
         ids, prefix = self._alphabet.ids, options.prefix
@@ -39,24 +50,16 @@ class MergeInput:
             np.int32,
         ).reshape(-1, 3)
         self.first_size = len(ids)
-        self.wanted = self._wanted()
+        if options.total_symbols and options.num_merges is not None:
+            size = max(options.num_merges, self.first_size)
+            self.options = replace(options, vocab_size=size, num_merges=None)
+        if self.options.vocab_size is None:
+            self.wanted = options.num_merges or 0
+        else:
+            check_size(self.options.vocab_size, self.first_size)
+            self.wanted = self.options.vocab_size - self.first_size
 
-    def _wanted(self) -> int:
-        size = self.options.vocab_size
-        if size is None:
-            return self.options.num_merges or 0
-        check_size(size, self.first_size)
-        return size - self.first_size
-
-    def count_first_tokens_as_merges(self) -> None:
-        if self.options.num_merges is not None:
-            size = max(self.options.num_merges, self.first_size)
-            self.options = replace(self.options, vocab_size=size, num_merges=None)
-            self.wanted = self._wanted()
-
-    def _premerge(self, symbols: Int32s, bounds: Int64s) -> tuple[Int32s, Int64s]:
-        return apply_merges(symbols[: bounds[-1]], bounds, self._inherited)
-
+    @cached_property
     def _vocabulary(self) -> Vocabulary:
         tokens = list(self._alphabet.ids)
         symbols = [int(token in self._alphabet.symbols) for token in tokens]
@@ -66,13 +69,32 @@ class MergeInput:
         keys = self._inherited[:, 0].astype(np.int64) << ID_BITS | self._inherited[:, 1]
         return Vocabulary(tokens, symbols, frozenset(keys.tolist()))
 
-    def start(self, options: MergeOptions | None = None) -> MergeEngine:
-        """An engine on unmerged words, in which a corpus word weighs its count."""
-        tables = [*self._corpus.values(), *self._dev.values()]
-        premerge = self._premerge if len(self._inherited) else None
-        words = lay_out_words(tables, self._alphabet, self.options, premerge)
+    @property
+    def tables(self) -> list[pa.Table]:
+        return [*self._corpus.values(), *self._dev.values(), *self._further.values()]
+
+    def with_corpus(self, corpus: Tables) -> MergeInput:
+        """The same alphabet and sizes, for other tables of the same languages."""
+        other = copy(self)
+        other._corpus = corpus
+        return other
+
+    def words(self) -> Words:
+        """The words laid out, with the inherited merges applied. A corpus word weighs its count."""
+        words = lay_out_words(self.tables, self._alphabet, self.options, self._inherited)
         words.runs["weight"] = words.runs["count"] * (words.runs["text"] < len(self._corpus))
-        return MergeEngine(words, self._vocabulary(), options or self.options, self.wanted)
+        return words
+
+    def start(self, words: Words | None = None, is_standard: bool = False) -> MergeEngine:
+        """An engine that merges these words in place, by default freshly laid out ones.
+
+        A standard one has no rules on tokens, and goes on to the size after superwords.
+        """
+        options, wanted = self.options, self.wanted
+        if is_standard:
+            options = replace(options, whole_characters=False, require_support=False)
+            wanted = options.full_size - self.first_size if options.full_size else wanted
+        return MergeEngine(words or self.words(), self._vocabulary, options, wanted)
 
     def model(
         self, engine: MergeEngine, languages: Sequence[str | None], unowned: int = 0
@@ -83,8 +105,8 @@ class MergeInput:
         merges = Merges(
             base.left + [tokens[i] for i in log["left"].tolist()],
             base.right + [tokens[i] for i in log["right"].tolist()],
-            [None] * len(base.left) + log["count"].tolist(),
-            [None] * (len(base.left) + len(log["left"]) - len(owners)) + owners,
+            base.frequency + log["count"].tolist(),
+            base.language + [None] * (len(log["left"]) - len(owners)) + owners,
         )
         warnings = []
         if engine.done < engine.wanted:

@@ -46,21 +46,27 @@ def overshoot(costs: Floats, limits: Floats) -> float:
     return float(np.maximum(0, costs / limits - 1).sum())
 
 
-def search(train: Callable[[Floats, Floats], Floats], problem: Problem) -> tuple[Trial, Bools]:
+def search(
+    train: Callable[[Floats, Floats], Floats], problem: Problem, before: Trial | None = None
+) -> tuple[Trial, Bools]:
     """The last of the trials that came closest to the limits, and which groups stalled.
 
     A group has stalled if a larger share gains it next to nothing. It goes back to its first.
+    `before` is the result of the first stage of superwords, if this is the second.
     """
     first, limits = problem.first_shares, problem.limits
-    stalled, slopes = np.zeros(len(first), bool), np.full(len(first), USUAL_SLOPE)
+    stalled = np.zeros(len(first), bool)
+    slopes = np.full(len(first), LEAST_SLOPE if before else USUAL_SLOPE)  # few merges move little
     floors = np.log(FIRST_FLOOR * problem.standard_shares / first)
-    floors[np.isinf(limits)] = -np.inf
-    fair, weights = _within_budget(first, np.zeros(len(first)), floors)
+    floors[np.isinf(limits) | bool(before)] = -np.inf
+    fair, weights = _within_budget(first, before.fair if before else np.zeros(len(first)), floors)
     trials = [Trial(fair, weights, train(fair, weights))]
-    while len(first) > 1 and not _is_settled(trials, problem):
+    while len(first) > 1 and not (
+        len(trials) == TRAININGS if before else _is_settled(trials, problem)
+    ):
         last = trials[-1]
         if len(trials) > 1:
-            stalled |= _stalls(trials[0], last)
+            stalled |= _stalls(trials[0], last) & (not before)
             slopes = _slopes(first, trials[-2], last, slopes)
         over = np.log(last.costs) - np.log(limits) + MARGIN * len(trials)
         odds = _log_odds(first, last) + np.minimum(over / slopes, 1.5)

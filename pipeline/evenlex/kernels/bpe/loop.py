@@ -49,7 +49,8 @@ class Rules(NamedTuple):
     least_count: int  # with `audit`: pairs that occur less often are passed over
     whole_characters: bool
     require_support: bool
-    first_new: int  # the id of the first token that this training makes
+    most_words: int
+    first_new: int  # the tokens below this id are those of a tokenizer that is extended
     most_parts: int  # 1 if there are several queues, or languages take turns
     least_part: int  # positions
 
@@ -93,12 +94,13 @@ def _check_candidate(
     candidate = contents(tokens, spell_candidate(tokens, left, right))
     continues = continues_character(tokens, left, right)
     is_broken = rules.whole_characters and not (candidate.is_whole or continues)
+    is_barred = is_broken or candidate.words > rules.most_words
     is_exempt = continues and left < rules.first_new
-    times = 0 if is_broken or is_exempt else needed_occurrences(candidate)
+    times = 0 if is_barred or is_exempt else needed_occurrences(candidate)
     unsupported = times == NEVER or not occurs(words, positions, left, right, times)
-    if not (is_broken or unsupported) or find_candidate(tokens):
+    if not (is_barred or unsupported) or find_candidate(tokens):
         return True, False
-    return not (is_broken or rules.require_support), unsupported
+    return not (is_barred or rules.require_support), unsupported
 
 
 @helper
@@ -117,7 +119,8 @@ def _update_counts(
     own = Neighbours(rows.each[0], rows.weighted[0], rows.seen[0])
     while True:
         queue, weighted = part.queue, own.weighted[: part.weighted]
-        floor = max(rules.least_weight, int(pair_counts.each[queue].last * rules.floor_share))
+        state = pair_counts.each[queue]  # a pair below one that was turned away is never used
+        floor = max(rules.least_weight, int(state.last * rules.floor_share), state.turned_away)
         settle(
             own.each,
             weighted,

@@ -5,12 +5,12 @@ once. Positions that later merges spoil stay in it, and are recognised when it i
 The slices of merged pairs become holes, which new slices fill: fresh memory is slow.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evenlex.kernels.arrays import Int64s, UInt32s
-from evenlex.kernels.bpe import Records, find, left_of, pair_key, record, right_of
+from evenlex.kernels.arrays import Int64s, UInt32s, UInt64s
+from evenlex.kernels.bpe import ID_BITS, Records, find, left_of, pair_key, record, right_of
 from evenlex.kernels.bpe.cells import GAP, Cells, after, token_at
 from evenlex.kernels.bpe.words import Words, run_at
 from evenlex.kernels.intrinsics import prefetch
@@ -21,6 +21,7 @@ TALLY = record("key", "hits", "weight")
 CURSOR = record("key", "next")
 PAIRS, POSITIONS, HOLES = 0, 1, 2
 HOLES_TRIED = 4
+PIECE_BITS = 64 - 2 * ID_BITS  # of a position within the cells that one thread scans
 FIRST_SLICE = 1 << 10  # positions of pairs that are not tracked are written before it
 
 
@@ -93,6 +94,31 @@ def tally_pairs(words: Words, start: int, end: int, table: Records, width: int) 
                 tally.weight += weight
         start = stop
     return True
+
+
+@kernel
+def list_pairs(words: Words, start: int, end: int, listed: UInt64s) -> int:
+    """Write `key << PIECE_BITS | position - start` for each pair in a range. Returns how many."""
+    size = 0
+    for position in range(start, end):
+        key = _key_at(words.cells, position)
+        listed[size] = np.uint64(key) << np.uint64(PIECE_BITS) | np.uint64(position - start)
+        size += key != 0
+    return size
+
+
+@kernel
+def tally_sorted(words: Words, start: int, listed: UInt64s, table: Records) -> int:
+    """Count what `list_pairs` wrote, once it is sorted, into a zeroed table. Returns its size."""
+    size = last = 0
+    for entry in listed:
+        key: Any = np.int64(entry >> np.uint64(PIECE_BITS))
+        position: Any = start + np.int64(entry & np.uint64((1 << PIECE_BITS) - 1))
+        size, last = size + (key != last), key
+        tally = table[size - 1]
+        tally.key, tally.hits = key, tally.hits + 1
+        tally.weight += words.runs[run_at(words, position, 0)].weight
+    return size
 
 
 @kernel

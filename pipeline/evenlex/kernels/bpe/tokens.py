@@ -116,13 +116,14 @@ def adopt(tokens: Tokens, size: int) -> None:
 class Contents(NamedTuple):
     characters: int
     inner: int  # the characters without the spaces at both ends
+    words: int  # the runs of characters other than spaces
     is_whole: bool  # it neither begins nor ends inside a character
 
 
 @helper
 def contents(tokens: Tokens, token: int) -> Contents:
     at, end = without_affixes(tokens, token)
-    characters = leading = trailing = missing = stray = 0
+    characters = words = leading = trailing = missing = stray = 0
     while at < end:
         code, at = read_character(tokens.text, at)
         if code < len(tokens.byte_of):
@@ -132,10 +133,12 @@ def contents(tokens: Tokens, token: int) -> Contents:
                 continue
             missing = (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0)
         is_space = (code == _SPACE) | (code == _METASPACE)
+        words += not is_space and (trailing > 0 or characters == 0)
         leading += is_space and leading == characters
         trailing = trailing + 1 if is_space else 0
         characters += 1
-    return Contents(characters, max(0, characters - leading - trailing), stray + missing == 0)
+    inner = max(0, characters - leading - trailing)
+    return Contents(characters, inner, words, stray + missing == 0)
 
 
 @helper
