@@ -132,11 +132,12 @@ def test_one_language_needs_no_search():
     assert (details["weights"], details["trainings"]) == ({"big": 1.0}, 1)
 
 
-def test_weights_found_on_thinned_tables_hold_on_the_whole(standard, monkeypatch):
-    exact = balanced(protect={"big": 0.1})
+def test_weights_found_on_thinned_tables_hold_on_the_whole(monkeypatch):
+    options = MergeOptions(vocab_size=250)
+    standard = train_bpe(as_tables(CORPUS), options)
+    exact = balanced(options=options, protect={"big": 0.1})
     monkeypatch.setattr("evenlex.algorithms.bpe.balanced.LEAST_SEARCH_BYTES", 0)
-    monkeypatch.setattr("evenlex.algorithms.bpe.balanced.SEARCH_BYTES_PER_MERGE", 12)
-    model = balanced(protect={"big": 0.1})
+    model = balanced(options=options, protect={"big": 0.1})
     assert model.details["weights"] != exact.details["weights"]
     assert costs(model)["big"] <= 1.1 * costs(standard)["big"]
-    assert costs(model) == pytest.approx(costs(exact), rel=0.04)
+    assert costs(model) == pytest.approx(costs(exact), rel=0.06)

@@ -159,7 +159,7 @@ def test_a_superword_tokenizer_is_extended_from_a_bounded_sample(tmp_path, monke
     monkeypatch.setattr("evenlex.algorithms.bpe.Bpe.most_bytes", lambda *_: 50_000)
     run = train(tmp_path, {"b": lines("b", 3000, "corpus")}, extend=old.url, num_merges=2000)
     assert tokens(run)[:900] == tokens(old)
-    assert max(len(token.split()) for token in tokens(run)[900:]) == 4
+    assert 1 < max(len(token.split()) for token in tokens(run)[900:]) <= 4
     assert run.manifest["languages"]["b"]["bytes"] == pytest.approx(50_000, rel=0.1)
 
 

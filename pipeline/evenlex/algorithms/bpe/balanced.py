@@ -6,6 +6,7 @@ text, and to those that cost more than their protection allows.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,16 +72,20 @@ def train_balanced(groups: LanguageGroups, options: MergeOptions, base: Model | 
         standards = np.array([first.standard if first else allowed] * 2)
         if protect and not first:
             standards = trials.standard_costs()
-        trials.limits = standards[0] * (1 + allowed) * (1 - THINNING_MARGIN * is_large)
+        limits = goals = standards[0] * (1 + allowed) * (1 - THINNING_MARGIN * is_large)
         if first:
             ordinary = trials.costs_without_superwords(first.trial.fair, first.trial.weights)
-            trials.limits = np.minimum(trials.limits, ordinary * (1 + SUPERWORD_HARM))
-        problem = Problem(weighing.first_shares, sizes / sizes.sum(), groups.on_dev, trials.limits)
-        trial, stalled = search(trials.train, problem, first.trial if first else None)
+            goals = np.minimum(limits, ordinary * (1 + SUPERWORD_HARM))
+        problem = Problem(weighing.first_shares, sizes / sizes.sum(), groups.on_dev, limits, goals)
+        trial, stalled = search(
+            partial(trials.train, problem), problem, first.trial if first else None
+        )
         count, harm = trials.count + is_large, trial.costs / standards[0] - 1
         if is_large:
             trials = Trials(training, groups, ratio, weighing, advance)
-            standards *= trials.train(trial.fair, trial.weights, is_last=True) / trial.costs
+            standards *= (
+                trials.train(problem, trial.fair, trial.weights, is_last=True) / trial.costs
+            )
 
     model = trials.best
     warnings = [

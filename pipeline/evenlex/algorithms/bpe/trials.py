@@ -18,7 +18,7 @@ from evenlex.algorithms.bpe.groups import LanguageGroups
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.algorithms.bpe.ratios import symbols
 from evenlex.algorithms.bpe.standard import MergeInput
-from evenlex.algorithms.bpe.weights import overshoot
+from evenlex.algorithms.bpe.weights import Problem
 from evenlex.counts import budget
 from evenlex.counts.budget import Footprint
 from evenlex.counts.tables import Tables, sample
@@ -79,7 +79,7 @@ def _rounded(values: Any) -> Floats:
 
 
 class Trials:
-    """Trains again and again on one layout of the words, and keeps the model closest to `limits`.
+    """Trains again and again on one layout of the words, and keeps the model closest to the limits.
 
     A group's cost is its judged text's tokens per symbol, times its ratio. The texts are the
     groups' corpora, the dev sets and, if the corpora are phrases, the groups' words.
@@ -98,8 +98,8 @@ class Trials:
         groups.refuse_unspelled(self._words.lengths)
         sizes = [symbols(table, training.options) for table in training.tables]
         self._cost_per_token = ratio / np.array(sizes)[groups.judged_texts]
-        self.limits = np.full(len(ratio), np.inf)
-        self.best, self.best_lengths, self._overshoot = Model([]), np.zeros(0, np.int64), np.inf
+        self.best, self.best_lengths = Model([]), np.zeros(0, np.int64)
+        self._distance = np.inf, np.inf
         self.count = 0
 
     def standard_costs(self) -> Floats:
@@ -123,15 +123,17 @@ class Trials:
         self.count += 1
         return engine.words.lengths[self._groups.judged_texts] * self._cost_per_token
 
-    def train(self, fair: Floats, weights: Floats, is_last: bool = False) -> Floats:
+    def train(
+        self, problem: Problem, fair: Floats, weights: Floats, is_last: bool = False
+    ) -> Floats:
         """Each group's cost under these weights."""
         engine = self._training.start(self._words if is_last else deepcopy(self._words))
         self._weigh(engine.words.runs, fair, weights)
         costs, lengths = self._run(engine), engine.words.lengths[self._groups.judged_texts]
-        if (over := overshoot(costs, self.limits)) <= self._overshoot:
+        if (distance := problem.distance(costs)) <= self._distance:
             names = self._groups.names
             self.best = self._training.model(engine, [*names, *self._groups.dev, *names])
-            self.best_lengths, self._overshoot = lengths, over
+            self.best_lengths, self._distance = lengths, distance
         return costs
 
     def _weigh(self, runs: Records, fair: Floats, weights: Floats) -> None:

@@ -29,6 +29,11 @@ class Problem(NamedTuple):
     standard_shares: Floats  # the parts of the corpus, by which standard BPE weighs
     on_dev: Bools  # its cost is measured on parallel text, so it compares with the others'
     limits: Floats  # the most that it may cost; infinite if it is not protected
+    goals: Floats  # no higher than the limits, which come first
+
+    def distance(self, costs: Floats) -> tuple[float, float]:
+        """By how much these costs exceed the limits, and the goals."""
+        return _overshoot(costs, self.limits), _overshoot(costs, self.goals)
 
 
 class Trial(NamedTuple):
@@ -42,7 +47,7 @@ def most_shares(groups: int) -> int:
     return min(8, max(3, groups // 2 + 1))
 
 
-def overshoot(costs: Floats, limits: Floats) -> float:
+def _overshoot(costs: Floats, limits: Floats) -> float:
     return float(np.maximum(0, costs / limits - 1).sum())
 
 
@@ -54,16 +59,14 @@ def search(
     A group has stalled if a larger share gains it next to nothing. It goes back to its first.
     `before` is the result of the first stage of superwords, if this is the second.
     """
-    first, limits = problem.first_shares, problem.limits
+    first, limits = problem.first_shares, problem.goals
     stalled = np.zeros(len(first), bool)
     slopes = np.full(len(first), LEAST_SLOPE if before else USUAL_SLOPE)  # few merges move little
     floors = np.log(FIRST_FLOOR * problem.standard_shares / first)
-    floors[np.isinf(limits) | bool(before)] = -np.inf
-    fair, weights = _within_budget(first, before.fair if before else np.zeros(len(first)), floors)
+    floors[np.isinf(limits)] = -np.inf
+    fair, weights = before[:2] if before else _within_budget(first, np.zeros(len(first)), floors)
     trials = [Trial(fair, weights, train(fair, weights))]
-    while len(first) > 1 and not (
-        len(trials) == TRAININGS if before else _is_settled(trials, problem)
-    ):
+    while len(first) > 1 and not _is_settled(trials, problem, bool(before)):
         last = trials[-1]
         if len(trials) > 1:
             stalled |= _stalls(trials[0], last) & (not before)
@@ -75,16 +78,16 @@ def search(
         if np.allclose(weights, last.weights, atol=0.005):
             break
         trials.append(Trial(fair, weights, train(fair, weights)))
-    return min(reversed(trials), key=lambda trial: overshoot(trial.costs, limits)), stalled
+    return min(reversed(trials), key=lambda trial: problem.distance(trial.costs)), stalled
 
 
-def _is_settled(trials: list[Trial], problem: Problem) -> bool:
+def _is_settled(trials: list[Trial], problem: Problem, is_second: bool) -> bool:
     """Whether nobody is over a limit, or takes weight for protection while well below it."""
     last = trials[-1]
-    if overshoot(last.costs, problem.limits):
+    if _overshoot(last.costs, problem.limits):
         return len(trials) == MOST_TRAININGS
     spare = (last.weights > last.fair) & (last.costs < 0.97 * problem.limits)
-    return len(trials) >= (TRAININGS + 2 if spare.any() else TRAININGS)
+    return len(trials) >= (TRAININGS + 2 if spare.any() and not is_second else TRAININGS)
 
 
 def _within_budget(first: Floats, fair: Floats, floors: Floats) -> tuple[Floats, Floats]:
