@@ -20,7 +20,7 @@ from evenlex.config.source import Source
 from evenlex.counts.counter import count_streams, streams_of
 from evenlex.counts.tables import add_tables
 from evenlex.encoding import Encoder
-from evenlex.encoding.models import apply_merges, merge_ids
+from evenlex.encoding.models import merge_ids, merge_in_place, merge_table
 from evenlex.encoding.usage import word_uses
 from evenlex.errors import UserError, listing
 from evenlex.kernels.arrays import Int64s, offsets_of
@@ -79,7 +79,8 @@ def _parts(model: dict[str, Any]) -> dict[int, list[int]]:
     for length in by_length.keys() - {1}:
         tokens = by_length[length]
         symbols = np.array([ids.get(character, -1) for character in "".join(tokens)], np.int32)
-        merged, bounds = apply_merges(symbols, offsets_of(tokens), merges[made < length])
+        table = merge_table(merges[made < length])
+        merged, bounds = merge_in_place(table, symbols, offsets_of(tokens))
         found = merged.tolist()
         for token, (start, end) in zip(tokens, pairwise(bounds.tolist()), strict=True):
             parts[ids[token]] = [part for part in found[start:end] if part >= 0]

@@ -11,7 +11,6 @@ ALPHABET = tuple(chr(byte if byte in _PRINTABLE else next(_spare)) for byte in r
 
 _BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
-_BYTES = {character: byte for byte, character in enumerate(ALPHABET)}
 _SPACES = " ▁" + ALPHABET[ord(" ")]
 _BLANKS = _SPACES + "".join(ALPHABET[byte] for byte in b"\t\n\r")
 _INNER_SPACE = re.compile(rf"[^\s{_BLANKS}][{_SPACES}]+[^\s{_BLANKS}]")
