@@ -18,6 +18,7 @@ corpus:
     max_bytes: 2GB
 
 tokenizer:
+  preset: qwen35  # llama.cpp and tiktoken reproduce this split
   normalizer: {type: NFC}
 
 trainer:

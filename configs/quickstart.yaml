@@ -6,6 +6,7 @@ corpus:
   - path: pipeline/evenlex/starter/sample/corpus/{language}.txt
 
 tokenizer:
+  preset: qwen35  # llama.cpp and tiktoken reproduce this split
   normalizer: {type: NFC}
 
 trainer:

@@ -9,6 +9,7 @@ corpus:
     text_column: text
 
 tokenizer:
+  preset: qwen35  # llama.cpp and tiktoken reproduce this split
   normalizer: {type: NFC}
 
 trainer:

@@ -9,6 +9,7 @@ corpus:
     max_bytes: 1GB  # per language
 
 tokenizer:
+  preset: qwen35  # llama.cpp and tiktoken reproduce this split
   normalizer: {type: NFC}
 
 trainer:

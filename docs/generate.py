@@ -27,6 +27,7 @@ SECTIONS = {
 TRAINER_PARTS = {
     "SpecialToken": "An item of `trainer.special_tokens`",
     "Superwords": "`trainer.superwords`",
+    "TokensLike": "`trainer.special_tokens`, as a mapping",
     "Group": "An entry of `trainer.groups`",
 }
 SHORT_FORMS = {

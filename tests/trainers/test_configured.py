@@ -176,7 +176,7 @@ def test_special_tokens_beyond_ascii_round_trip_at_byte_level():
 def test_extending_refuses_other_models_other_rules_and_smaller_sizes(tmp_path):
     trained({"vocab_size": 300}).save(bpe := str(tmp_path / "bpe.json"))
     trained({"type": "wordlevel"}).save(words := str(tmp_path / "words.json"))
-    with pytest.raises(UserError, match="only BPE can be extended"):
+    with pytest.raises(UserError, match="Only BPE and Unigram can be extended"):
         trained({"extend": words, "num_merges": 1})
     with pytest.raises(UserError, match="Remove that section"):
         trained({"extend": bpe, "num_merges": 1}, BERT)

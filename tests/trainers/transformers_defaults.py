@@ -1,4 +1,4 @@
-"""Run this file to write evenlex/text/transformers.json from the installed transformers."""
+"""Run this file to write evenlex/model/transformers.json from the installed transformers."""
 
 import inspect
 import json
@@ -23,7 +23,7 @@ def defaults():
     for name in {*types.values(), *(n for n in dir(transformers) if n.endswith("Tokenizer"))}:
         with suppress(ImportError, AttributeError):  # it needs another library, or has no model
             found = auto.tokenizer_class_from_name(name)
-            if found.model.__name__ == "BPE":
+            if found.model.__name__ in ("BPE", "Unigram"):
                 classes[name] = {
                     key: parameter.default
                     for key, parameter in inspect.signature(found.__init__).parameters.items()

@@ -4,11 +4,13 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tokenizers import AddedToken
 
-from evenlex import progress
+from evenlex import progress, storage
+from evenlex.algorithms.scripts import needed_bytes
 from evenlex.config.source import Source
 from evenlex.config.tokenizer import TokenizerConfig
 from evenlex.config.trainer import Superwords, TrainerConfig
@@ -16,8 +18,10 @@ from evenlex.counts.budget import Footprint
 from evenlex.counts.tables import Tables
 from evenlex.errors import UserError
 from evenlex.model import Model
+from evenlex.model.chat import check_chat_template, read_chat_template
 from evenlex.model.decoders import decoder_for
-from evenlex.model.extend import read_extended
+from evenlex.model.extend import MODEL_KEYS, Existing, read_existing
+from evenlex.model.files import transformers_config
 from evenlex.model.start import (
     BYTE_TOKENS,
     CUSTOMARY_ROLES,
@@ -140,16 +144,28 @@ class Algorithm[Settings: TrainerConfig](ABC):
             return "silent"
         return "json" if self.config.progress_format == "json" else "auto"
 
+    @cached_property
+    def extended(self) -> Existing | None:
+        return read_existing(name) if (name := self.option("extend")) else None
+
+    @cached_property
+    def _like(self) -> Existing | None:
+        """The tokenizer whose special tokens are taken."""
+        given = self.config.special_tokens
+        return None if isinstance(given, list) else read_existing(given.like)
+
     def prepare(self, section: TokenizerConfig) -> tuple[Start, TextRules]:
         """A run's start, and its text rules with all special tokens. Refuses what is wrong."""
-        config, rules, extended = self.config, TextRules.from_config(section), self.option("extend")
+        config, rules, extended = self.config, TextRules.from_config(section), self.extended
         if extended:
-            rules = _kept_rules(extended, section, rules)
+            rules = _kept_rules(extended.rules, section, rules)
+        if self._like and section.post_processor == "inherit":
+            rules = replace(rules, post_processor=self._like.rules.post_processor)
         if config.template:
             processor = with_template(rules.post_processor, config.template, config.pair_template)
             rules = replace(rules, post_processor=processor)
         rules = replace(rules, special_tokens=self._special_tokens(rules))
-        start = self.start(rules)
+        start = _with_model_settings(self.start(rules), rules, section)
         if rules.maps_bytes:
             self._check_byte_level(start)
             _check_not_bytes(rules, start)
@@ -169,13 +185,27 @@ class Algorithm[Settings: TrainerConfig](ABC):
         given = first_characters(self.option("initial_alphabet", []))
         settings = self.model_settings(self._unknown_token(rules))
         roles = {role: getattr(self.config, role) for role in CUSTOMARY_ROLES}
-        start = Start(tokens, ALPHABET if rules.maps_bytes else given, settings, roles=roles)
-        if not self.option("extend"):
+        borrowed = self._like.transformers if self._like else {}
+        borrowed = {key: value for key, value in borrowed.items() if key not in MODEL_KEYS}
+        alphabet = needed_bytes(self.option("only_scripts")) if rules.maps_bytes else given
+        start = Start(tokens, alphabet, settings, transformers=borrowed, roles=roles)
+        if not (old := self.extended):
             return start
-        old = read_extended(self.option("extend"))
+        if (kind := old.settings["type"]) != settings["type"]:
+            raise UserError(
+                f"trainer.extend: {storage.redact(self.option('extend'))} is a {kind} tokenizer. "
+                + (
+                    f"Set trainer.type to {kind.lower()}."
+                    if kind in ("BPE", "Unigram")
+                    else "Only BPE and Unigram can be extended. To start from its words, list "
+                    "them in trainer.initial_vocab."
+                )
+            )
         chosen = ("dropout", "fuse_unk", "ignore_merges")
         settings = old.settings | {key: settings[key] for key in chosen if settings.get(key)}
-        return replace(start, settings=settings, base=old.model, transformers=old.transformers)
+        return replace(
+            start, settings=settings, base=old.model, transformers=old.transformers | borrowed
+        )
 
     def train(self, given: TrainingInput) -> Model:
         """The vocabulary, padded to `pad_to_multiple_of`."""
@@ -196,11 +226,14 @@ class Algorithm[Settings: TrainerConfig](ABC):
         if self.option("extend"):
             return None
         spells_anything = rules.maps_bytes and self.spells_unknown_words
-        return self.config.unk_token or (None if spells_anything else "[UNK]")
+        usual = self._like and self._like.settings["unk_token"]
+        return self.config.unk_token or (None if spells_anything else usual or "[UNK]")
 
     def _special_tokens(self, rules: TextRules) -> tuple[AddedToken, ...]:
         """All the tokens that are cut out of the text, in the order of their ids."""
-        declared = [AddedToken(**token.model_dump()) for token in self.config.special_tokens]
+        listed = self.config.special_tokens if isinstance(self.config.special_tokens, list) else []
+        declared = [AddedToken(**token.model_dump()) for token in listed]
+        declared += self._like.rules.special_tokens if self._like else ()
         implied = [
             self._unknown_token(rules),
             *(getattr(self.config, role) for role in CUSTOMARY_ROLES),
@@ -228,11 +261,10 @@ class Algorithm[Settings: TrainerConfig](ABC):
             check_size(self.config.vocab_size, len({*inherited, *start.tokens, *alphabet}))
 
 
-def _kept_rules(name: str, section: TokenizerConfig, given: TextRules) -> TextRules:
+def _kept_rules(old: TextRules, section: TokenizerConfig, given: TextRules) -> TextRules:
     """The extended tokenizer's rules. The section may replace only what makes no words."""
-    old = read_extended(name).rules
-    outer = {"post_processor", "decoder"}
-    is_given = section.model_dump(exclude=outer) != TokenizerConfig().model_dump(exclude=outer)
+    outer, inner = {"post_processor", "decoder"}, {"preset", "like", "normalizer", "pre_tokenizer"}
+    is_given = section.model_dump(include=inner) != TokenizerConfig().model_dump(include=inner)
     if is_given and given.digest != replace(old, special_tokens=()).digest:
         raise UserError(
             "trainer.extend keeps the text rules of the old tokenizer, and the tokenizer section "
@@ -240,6 +272,17 @@ def _kept_rules(name: str, section: TokenizerConfig, given: TextRules) -> TextRu
         )
     replaced = [kind for kind in outer if getattr(section, kind) != "inherit"]
     return replace(old, **{kind: getattr(given, kind) for kind in replaced})
+
+
+def _with_model_settings(start: Start, rules: TextRules, section: TokenizerConfig) -> Start:
+    """The start with the section's `chat_template` and `model_max_length`."""
+    given: dict[str, Any] = section.model_dump(include={"model_max_length"}, exclude_none=True)
+    if section.chat_template:
+        given["chat_template"] = template = read_chat_template(section.chat_template)
+        specials = [token.content for token in rules.special_tokens]
+        inherited = str(start.transformers.get("chat_template"))
+        check_chat_template(template, specials, transformers_config(rules, start), inherited)
+    return replace(start, transformers=start.transformers | given)
 
 
 def _check_not_bytes(rules: TextRules, start: Start) -> None:

@@ -19,6 +19,7 @@ from evenlex.errors import UserError, listing
 from evenlex.evaluate.table import aligned
 from evenlex.job import Job
 from evenlex.kernels.arrays import int64s, string_column
+from evenlex.model.consumers import consumers
 from evenlex.progress import amount
 from evenlex.runtime.machine import cores, free_memory
 from evenlex.sources.files import whole_files
@@ -67,6 +68,7 @@ class Survey:
     languages: dict[str, Language]
     unused_dev: list[str]  # languages that have a dev set and no corpus
     estimate: str
+    consumers: dict[str, str]  # by library, whether it will give the tokenizer's ids
     warnings: list[str]
 
     def __str__(self) -> str:
@@ -84,6 +86,8 @@ class Survey:
             "Floor: the tokens a line of parallel text costs even if every word is one token.",
             *([f"Dev sets without a corpus: {listing(self.unused_dev)}."] * bool(self.unused_dev)),
             self.estimate,
+            "",
+            *(f"Same ids in {library}: {answer}." for library, answer in self.consumers.items()),
             "",
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
@@ -125,7 +129,7 @@ def survey(config: Config) -> Survey:
         *_setting_warnings(config, job.word_rules, list(samples), memory),
     ]
     unused = sorted(name for name in dev_files if name and name not in samples)
-    return Survey(languages, unused, estimate, warnings)
+    return Survey(languages, unused, estimate, consumers(job.start, job.rules), warnings)
 
 
 def _setting_warnings(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from evenlex.config.base import Location, Section
+from evenlex.config.base import Location, PositiveCount, Section
 
 Preset = Literal[
     "o200k",
@@ -32,6 +32,11 @@ def _component(value: Any) -> Any:
 Component = Annotated[dict[str, Any] | Literal["inherit"] | None, BeforeValidator(_component)]
 
 
+def is_template(name: str) -> bool:
+    """Whether a `chat_template` is the template itself, rather than the name of a file."""
+    return "{{" in name or "{%" in name
+
+
 class TokenizerConfig(Section):
     """Text rules. A component that is given replaces the inherited one, and `null` removes it."""
 
@@ -47,6 +52,10 @@ class TokenizerConfig(Section):
     """A post-processor, as `tokenizer.json` writes it. Its ids are set after training."""
     decoder: Component = "inherit"
     """A decoder, as `tokenizer.json` writes it. By default it follows a given `pre_tokenizer`."""
+    chat_template: Location | None = None
+    """A Jinja template for conversations: a file, or the text itself."""
+    model_max_length: PositiveCount | None = None
+    """The most tokens that the model takes, to which transformers truncates."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

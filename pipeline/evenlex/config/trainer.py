@@ -1,14 +1,18 @@
 """The `trainer` section, for every type but `parity_bpe`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+import regex
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from evenlex.config.base import ByteSize, Count, Location, PositiveCount, Section, type_of
 
 MAX_VOCAB_SIZE = 2_000_000
 MAX_PIECE_LENGTH = 255
 SECTIONS: dict[str, type[TrainerConfig]] = {}  # by `type`
+# ISO 15924 codes that are not Unicode's name for one script.
+_UNICODE_SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
 
 
 def _within_limit(size: int) -> int:
@@ -51,6 +55,40 @@ class SpecialToken(Section):
         return value if isinstance(value, dict) else {"content": value}
 
 
+class TokensLike(Section):
+    """The special tokens of a model that exists."""
+
+    like: Location
+    """A run, file, URL or Hub name. Its roles, post-processor and chat templates come too."""
+
+
+def _list_or_like(value: Any) -> str:
+    return "[like]" if isinstance(value, dict | TokensLike) else "[list]"
+
+
+SpecialTokens = Annotated[
+    Annotated[list[SpecialToken], Tag("[list]")] | Annotated[TokensLike, Tag("[like]")],
+    Discriminator(_list_or_like),
+]
+
+
+def _known_script(code: str) -> str:
+    try:
+        script_pattern([code])
+    except regex.error:
+        raise ValueError(f"{code} is no script; give codes such as Ethi, Taml or Hani") from None
+    return code
+
+
+Scripts = list[Annotated[str, Field(pattern=r"^\w+$"), AfterValidator(_known_script)]]
+
+
+def script_pattern(codes: Iterable[str]) -> str:
+    """A regular expression for one character of these ISO 15924 scripts."""
+    names = (name for code in codes for name in _UNICODE_SCRIPTS.get(code, code).split())
+    return regex.compile(f"[{''.join(rf'\p{{Script={name}}}' for name in names)}]").pattern
+
+
 class TrainerConfig(Section):
     """Settings of every trainer. A subclass that gives `type` a value becomes a section."""
 
@@ -59,8 +97,8 @@ class TrainerConfig(Section):
 
     vocab_size: Size | None = None
     """The exact number of tokens, special ones included. The default is 30,000 (Unigram: 8,000)."""
-    special_tokens: list[SpecialToken] = Field(default=[])
-    """Tokens that take the first ids, and are cut out of the text before counting."""
+    special_tokens: SpecialTokens = Field(default=[])
+    """Tokens that take the first ids and are cut out of the text: a list, or `{like: MODEL}`."""
     unk_token: Text | None = None
     """Stands for unknown text. The default is `[UNK]`, or none where bytes spell any text."""
     bos_token: Text | None = None
@@ -103,6 +141,12 @@ class TrainerConfig(Section):
         given = [name for name in (key, *others) if getattr(self, name) != fields[name].default]
         if len(given) > 1 and given[0] == key:
             raise ValueError(f"{key} cannot be combined with {given[1]}; remove one of them")
+
+    @model_validator(mode="after")
+    def _scripts_extend(self) -> Self:
+        if getattr(self, "only_scripts", None) and not getattr(self, "extend", None):
+            raise ValueError("only_scripts needs extend")
+        return self
 
     @model_validator(mode="after")
     def _pair_follows_single(self) -> Self:
@@ -174,7 +218,7 @@ class BpeConfig(MergeConfig):
     ignore_merges: bool = False
     """Encode a word that is a token as that token. `initial_vocab` turns this on."""
     extend: Location | None = None
-    """A BPE tokenizer (run, file, URL or Hub name) whose ids, merges and text rules are kept."""
+    """A tokenizer of this type (run, file, URL or Hub name) whose ids and text rules are kept."""
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -255,3 +299,14 @@ class UnigramConfig(TrainerConfig):
     """The most characters in a piece (bytes, where text is byte level)."""
     n_sub_iterations: Annotated[PositiveCount, Field(le=100)] = 2
     """Rounds of expectation maximisation between two rounds of pruning."""
+    extend: Location | None = None
+    """A tokenizer of this type (run, file, URL or Hub name) whose ids and text rules are kept."""
+    only_scripts: Scripts = Field(default=[])
+    """With `extend`: every new token has a character of these scripts, such as `[Ethi, Taml]`."""
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        self._refuse_together("extend", "unk_token", "byte_fallback", "initial_vocab")
+        if self.extend and self.vocab_size is None:
+            raise ValueError("extend needs vocab_size (the total, with the old pieces)")
+        return self

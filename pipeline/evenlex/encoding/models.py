@@ -38,7 +38,7 @@ class WordModel:
         if self._kind == "Unigram":
             ids = {token: index for index, (token, _) in enumerate(model["vocab"])}
             scores = [score for _, score in model["vocab"]]
-            self._scores = np.array([*scores, min(scores, default=0) - UNIGRAM_UNKNOWN_PENALTY])
+            self.scores = np.array([*scores, min(scores, default=0) - UNIGRAM_UNKNOWN_PENALTY])
         else:
             ids = model["vocab"]
 
@@ -67,7 +67,7 @@ class WordModel:
         if self._kind == "Unigram":
             size = longest(offsets) + 1
             lattice = kernels.BestSplits(np.empty(size), *np.empty((3, size), np.int32))
-            return self._look_up(kernels.best_splits, points, offsets, self._scores, lattice)
+            return self._look_up(kernels.best_splits, points, offsets, self.scores, lattice)
         ignore_merges = model.get("ignore_merges", False) and not dropout
         flags = model.get("fuse_unk", False), model["unk_token"] is None, ignore_merges
         symbols = self._look_up(kernels.first_symbols, points, offsets, *flags)

@@ -93,7 +93,9 @@ def export(
     if library and original.rules.normalizers:
         files[NORMALIZER] = _json({"type": "NFC", "note": "Normalize text before encoding it."})
 
-    stale: Contents = {NORMALIZER: None} if library else {}
+    stale: Contents = (
+        {NORMALIZER: None} if library else {ID_MAP: None} if TOKENIZER in files else {}
+    )
     _write(folder, {**stale, **_contents(folder, files, tokenizer)}, overwrite)
     if needed:
         progress.note(f"{library} gives this tokenizer's ids for {needed}.")

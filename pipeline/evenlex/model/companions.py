@@ -1,6 +1,6 @@
 """The files that transformers loads along with a tokenizer.json, and what they say.
 
-transformers.json holds what its classes of BPE tokenizers assume where the files are silent.
+transformers.json holds what its BPE and Unigram classes assume where the files are silent.
 `python tests/trainers/transformers_defaults.py` writes it.
 """
 
@@ -80,7 +80,7 @@ def read_settings(file: storage.File) -> dict[str, Any]:
         return {}
     names = [TRANSFORMERS_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, CHAT_TEMPLATE]
     names += _more_templates(folder)
-    found = storage.map_files(folder, functools.partial(_read, folder), names)
+    found = [_read(folder, name) for name in names]
     config, specials, added = (part or {} for part in found[:3])
     if "added_tokens_decoder" not in config:  # which takes the place of both older files
         listed = config.get(TOKEN_LISTS[0])

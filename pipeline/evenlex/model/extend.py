@@ -1,4 +1,4 @@
-"""Reading the BPE tokenizer that `trainer.extend` names."""
+"""Reading the tokenizers that `trainer.extend` and `trainer.special_tokens.like` name."""
 
 import functools
 import json
@@ -8,36 +8,36 @@ from tokenizers import Tokenizer
 
 from evenlex import storage
 from evenlex.digests import checksum
-from evenlex.errors import UserError
 from evenlex.model import Merges, Model
 from evenlex.model.companions import read_settings, special_tokens, with_listed_tokens
 from evenlex.text import TextRules
 from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
 
-# Besides roles, what tokenizer_config.json says of the language model rather than the vocabulary.
-_KEPT_KEYS = (
-    *("chat_template", "response_template", "chat_control_tokens", "sanitize_control_tokens"),
+# Besides roles, what tokenizer_config.json says of conversations, and of the language model.
+CHAT_KEYS = ("chat_template", "response_template", "chat_control_tokens", "sanitize_control_tokens")
+MODEL_KEYS = (
     *("model_max_length", "model_input_names", "padding_side", "truncation_side"),
     "split_special_tokens",
 )
 
 
-class Extended(NamedTuple):
+class Existing(NamedTuple):
+    tokenizer: Tokenizer  # shared, so not to be changed
     rules: TextRules
     model: Model
     settings: dict[str, Any]  # the `model` of its tokenizer.json, less vocabulary and merges
     transformers: dict[str, Any]  # the entries of its tokenizer_config.json that still hold
 
 
-def read_extended(name: str) -> Extended:
+def read_existing(name: str) -> Existing:
     file = find_tokenizer(name)
     config = read_settings(file)
     tokenizer, model, settings = _parsed(file, json.dumps(config))
     if tokenizer.padding:
         config = {"pad_token": tokenizer.padding["pad_token"]} | config
-    kept = {key: config[key] for key in _KEPT_KEYS if key in config}
+    kept = {key: config[key] for key in CHAT_KEYS + MODEL_KEYS if key in config}
     rules = TextRules.from_tokenizer(tokenizer)
-    return Extended(rules, model, settings, kept | special_tokens(config, tokenizer))
+    return Existing(tokenizer, rules, model, settings, kept | special_tokens(config, tokenizer))
 
 
 @functools.lru_cache(1)
@@ -45,18 +45,19 @@ def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str
     """The tokenizer, its vocabulary and its model's settings, cached by the file's version."""
     tokenizer = with_listed_tokens(parse_tokenizer(file), json.loads(config))
     saved = tokenizer.model.__getstate__()
-    settings = json.loads(saved)
-    if settings["type"] != "BPE":
-        raise UserError(
-            f"trainer.extend: {storage.redact(file.url)} is a {settings['type']} tokenizer, and "
-            "only BPE can be extended. To start from its words, list them in trainer.initial_vocab."
-        )
-    by_id = {number: token for token, number in settings.pop("vocab").items()}
+    settings, merges, scores = json.loads(saved), None, None
+    vocab = settings.pop("vocab")
+    if settings["type"] == "Unigram":
+        by_id, scores = dict(enumerate(piece for piece, _ in vocab)), [score for _, score in vocab]
+        settings["unk_token"] = by_id.get(settings.pop("unk_id"))
+    else:
+        by_id = {number: token for token, number in vocab.items()}
     by_id |= {number: str(token) for number, token in tokenizer.get_added_tokens_decoder().items()}
     # An id that the old tokenizer skips is not handed out: its embedding may have been trained.
     tokens = [by_id.get(i, f"<|unused_{i}|>") for i in range(max(by_id, default=-1) + 1)]
-    pairs = settings.pop("merges")
-    lefts, rights = [left for left, _ in pairs], [right for _, right in pairs]
-    merges = Merges(lefts, rights, [None] * len(pairs), [None] * len(pairs))
+    if (pairs := settings.pop("merges", None)) is not None:
+        lefts, rights = [left for left, _ in pairs], [right for _, right in pairs]
+        merges = Merges(lefts, rights, [None] * len(pairs), [None] * len(pairs))
+    scores = scores and scores + [0.0] * (len(tokens) - len(scores))
     origin = {"tokens": len(tokens), "sha256": checksum(saved)}
-    return tokenizer, Model(tokens, merges, details={"extended": origin}), settings
+    return tokenizer, Model(tokens, merges, scores, details={"extended": origin}), settings

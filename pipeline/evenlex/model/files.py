@@ -35,7 +35,7 @@ def tokenizer_files(model: Model, start: Start, rules: TextRules) -> dict[str, b
     }
     files = {
         TOKENIZER: to_json(tokenizer),
-        TRANSFORMERS_CONFIG: to_json(_transformers_config(rules, start), indent=2),
+        TRANSFORMERS_CONFIG: to_json(transformers_config(rules, start), indent=2),
     }
     if model.merges is not None:
         files[MERGES] = _merges_parquet(model.merges)
@@ -61,8 +61,8 @@ def model_section(model: Model, ids: dict[str, int], settings: dict[str, Any]) -
     return section
 
 
-def _transformers_config(rules: TextRules, start: Start) -> dict[str, Any]:
-    """tokenizer_config.json. Roles come from the config, the extended tokenizer, or custom."""
+def transformers_config(rules: TextRules, start: Start) -> dict[str, Any]:
+    """tokenizer_config.json. Roles come from the config, an existing tokenizer, or custom."""
     specials = {token.content for token in rules.special_tokens}
     unknown = start.settings["unk_token"]
     if start.base and any(key.endswith("_token") for key in start.transformers):

@@ -26,7 +26,7 @@ class Start:
     alphabet: tuple[str, ...] = ()  # characters that get a token even if the corpus lacks them
     settings: dict[str, Any] = field(default_factory=dict)  # for the `model` of tokenizer.json
     base: Model | None = None  # the tokenizer that is extended
-    transformers: dict[str, Any] = field(default_factory=dict)  # from its tokenizer_config.json
+    transformers: dict[str, Any] = field(default_factory=dict)  # for tokenizer_config.json
     roles: dict[str, str | None] = field(default_factory=dict)  # as the config gives them
 
     @property

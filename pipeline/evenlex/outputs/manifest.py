@@ -13,6 +13,7 @@ from evenlex.digests import FORMAT, digest
 from evenlex.errors import listing
 from evenlex.job import Job
 from evenlex.model import Model
+from evenlex.model.consumers import consumers
 from evenlex.outputs import Run
 from evenlex.progress import amount
 
@@ -91,6 +92,7 @@ def describe_run(
             "merges": len(model.merges.left) if model.merges else None,
             **model.details,
         },
+        "consumers": consumers(job.start, job.rules),
         "warnings": model.warnings,
         "thinning": dict(thresholds),
         "seconds": {stage: round(time, 3) for stage, time in seconds.items()},
@@ -149,6 +151,10 @@ def summarize(run: Run) -> str:
         lines.append(("Cost", f"{_cost(metrics)}; {metrics['cost_unit']} of {text}"))
         if baseline := metrics.get("baseline"):
             lines.append(("", f"{_cost(baseline)} with standard BPE"))
+    lines += [
+        ("" if i else "Same ids", f"{library}: {answer}")
+        for i, (library, answer) in enumerate(manifest.get("consumers", {}).items())
+    ]
     lines += [("Warning", warning) for warning in manifest["warnings"]]
     times = ", ".join(f"{stage} {time:.1f} s" for stage, time in manifest["seconds"].items())
     files = ", ".join(run.files)

@@ -84,10 +84,11 @@ def assess(
 def _settings(config: Config) -> dict[str, str]:
     """The settings that differ from the defaults, without paths, as reports get passed on."""
     hidden = {"dev", "extend", "initial_vocab", "fixed_vocab", "show_progress", "progress_format"}
+    hidden |= set() if isinstance(config.trainer.special_tokens, list) else {"special_tokens"}
     sections = config.model_dump(
         mode="json",
         include={"tokenizer": True, "trainer": True},
-        exclude={"tokenizer": {"like"}, "trainer": hidden},
+        exclude={"tokenizer": {"like", "chat_template"}, "trainer": hidden},
         exclude_defaults=True,
     )
     return {

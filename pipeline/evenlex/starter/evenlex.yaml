@@ -12,7 +12,9 @@ corpus:
   # - {dataset: HuggingFaceFW/fineweb, subset: sample-10BT, language: eng_Latn, max_bytes: 2GB}
 
 tokenizer:
-  preset: o200k  # how text is cut into words; also gpt2, llama3, whitespace, bert and others
+  # How text is cut into words. llama.cpp and tiktoken reproduce this split, and `evenlex check`
+  # tells which others they do.
+  preset: qwen35  # or o200k, gpt2, llama3, metaspace, bert and others
   normalizer: {type: NFC}
 
 trainer:

@@ -23,6 +23,7 @@ from evenlex import storage
 from evenlex.algorithms import algorithm_for
 from evenlex.config import Config
 from evenlex.config.load import load_config
+from evenlex.config.tokenizer import is_template
 from evenlex.digests import checksum, digest
 from evenlex.errors import UserError
 from evenlex.progress import amount
@@ -41,6 +42,10 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
     sources = filter(None, [*settings["corpus"], trainer.get("dev"), settings["evaluate"]])
     paths = [(trainer, "initial_vocab"), (trainer, "fixed_vocab")]
     paths_or_hub_names = [(trainer, "extend"), (settings["tokenizer"], "like")]
+    if isinstance(trainer["special_tokens"], dict):
+        paths_or_hub_names.append((trainer["special_tokens"], "like"))
+    if not is_template(settings["tokenizer"]["chat_template"] or ""):
+        paths.append((settings["tokenizer"], "chat_template"))
     for source in sources:
         paths.append((source, "path"))
         paths_or_hub_names.append((source, "dataset"))

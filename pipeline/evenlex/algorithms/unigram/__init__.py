@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,7 +13,9 @@ import pyarrow as pa
 from evenlex import progress
 from evenlex.algorithms.base import Algorithm, TrainingInput
 from evenlex.algorithms.bpe.alphabet import count_characters, kept_characters
+from evenlex.algorithms.scripts import token_filter
 from evenlex.algorithms.unigram.estimate import UNKNOWN_PENALTY, Estimate
+from evenlex.algorithms.unigram.extend import extended
 from evenlex.algorithms.unigram.lattice import Lattice
 from evenlex.algorithms.unigram.seeds import find_seeds, spell_words
 from evenlex.config.trainer import UnigramConfig
@@ -22,6 +25,7 @@ from evenlex.model.start import BYTE_TOKENS, Start, check_size, shortfall
 from evenlex.text.bytelevel import ALPHABET
 
 SEEDS = 1_000_000  # or twice the vocabulary, if that is more
+CANDIDATES = 3  # for each piece that `extend` adds, besides those that may be old ones
 SCORE_STEP = 0.0001  # between the scores of characters that training gave none
 SCORE_DIGITS = 8  # few enough to be read back from JSON exactly
 
@@ -42,11 +46,31 @@ class Unigram(Algorithm[UnigramConfig]):
         table = add_tables(given.corpus.values())
         frequency = {c: sum(forms) for c, forms in count_characters([table], byte_level).items()}
         alphabet = kept_characters(frequency, start.alphabet, None, self.config.coverage)
-        check_size(size, len({*start.tokens, *alphabet}))
         present = {c: frequency[c] for c in alphabet if c in frequency}
-        how = size, self.config, byte_level, given.workers
-        learned = _learn(table, present, *how) if present else {}
-        return _vocabulary(learned, start, alphabet, size)
+
+        def learn(size: int) -> dict[str, float]:
+            return (
+                _learn(table, present, size, self.config, byte_level, given.workers)
+                if present
+                else {}
+            )
+
+        if not (old := start.base):
+            check_size(size, len({*start.tokens, *alphabet}))
+            return _vocabulary(learn(size), start, alphabet, size)
+        is_allowed = token_filter(self.config.only_scripts, given.rules.maps_bytes)
+        known = set(old.tokens)
+        specials = [token for token in start.tokens if token not in known]
+        known.update(specials)
+        letters = [c for c in alphabet if c not in known and (c in start.alphabet or is_allowed(c))]
+        assert old.scores
+        scores = [0.0] * len(specials) + [round(statistics.median(old.scores), 6)] * len(letters)
+        first = Model(old.tokens + specials + letters, scores=old.scores + scores)
+        check_size(size, len(first.tokens))
+        learned = learn(len(old.tokens) + CANDIDATES * (size - len(first.tokens)))
+        known.update(letters)
+        pieces = [p for p in learned if p not in known and known.issuperset(p) and is_allowed(p)]
+        return extended(first, pieces, size, table, given)
 
 
 def _learn(
