@@ -9,7 +9,6 @@ from evenlex.algorithms import algorithm_for
 from evenlex.algorithms.base import TrainingInput
 from evenlex.algorithms.bpe.superwords import phrase_caps
 from evenlex.config import Config
-from evenlex.config.source import Source
 from evenlex.counts.budget import Footprint, check_budget
 from evenlex.counts.corpus import Corpus
 from evenlex.counts.counter import count_lines
@@ -87,17 +86,17 @@ class Job:
         has_report = bool(self.config.evaluate)
         check_budget(self.algorithm.footprint, self.config.trainer.memory, has_report)
 
-    def parallel_text(self, languages: list[str] | None) -> tuple[Lines, Lines]:
-        """Dev and test lines of the corpus's languages, or of all if those are not yet known."""
+    @property
+    def longest_line(self) -> int | None:
+        """The most bytes in a line of dev or evaluation text that is held in memory."""
+        return LONGEST_SENTENCE if self.config.trainer.memory else None
 
-        def read(source: Source | None, languages: list[str] | None) -> Lines:
-            longest = LONGEST_SENTENCE if self.config.trainer.memory else None
-            return read_parallel(source, languages, longest) if source else {}
-
-        dev, test = read(self.algorithm.dev, languages), self.config.evaluate
+    def dev_text(self, languages: list[str] | None) -> Lines:
+        """The dev lines of the corpus's languages, or of all if those are not yet known."""
+        source = self.algorithm.dev
+        dev = read_parallel(source, languages, self.longest_line) if source else {}
         self.algorithm.check_languages(languages, list(dev))
-        # A corpus with no language names is evaluated on every language there is.
-        return dev, read(test, languages) or read(test, None)
+        return dev
 
     def training_input(
         self, corpus: Tables, dev: Lines, phrases: Tables | None = None

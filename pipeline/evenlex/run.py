@@ -13,13 +13,14 @@ from evenlex.config import Config
 from evenlex.config.load import ConfigLike, load_config
 from evenlex.counts.tables import Expendable
 from evenlex.errors import UserError, explaining_memory_errors, listing
+from evenlex.evaluate.texts import evaluation_texts
 from evenlex.job import Job
 from evenlex.model.files import tokenizer_files
 from evenlex.outputs import METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, check_permissions, publish
 from evenlex.process import library_call, release_memory
-from evenlex.report import assessment_files
+from evenlex.report import assessment
 from evenlex.text.pretrained import MERGES, TOKENIZER
 
 
@@ -55,15 +56,16 @@ def _train(config: Config, overwrite: bool) -> Run:
         job.check_budget()
         algorithm, corpus = job.algorithm, job.corpus
         _refuse_empty(corpus.empty_languages)
-        dev, test = job.parallel_text(corpus.known_languages)
-        identity = run_id(job, [dev, test])
-        is_written = {MERGES: algorithm.has_merges, METRICS: dev or test, REPORT: test}
+        dev = job.dev_text(corpus.known_languages)
+        texts = evaluation_texts(job, corpus.known_languages)
+        identity = run_id(job, [dev, *([text.identity for text in texts] or [{}])])
+        is_written = {MERGES: algorithm.has_merges, METRICS: dev or texts, REPORT: texts}
         optional = [name for name, written in is_written.items() if written]
         if not overwrite and (run := check_output(output, identity, optional)):
             progress.note("This run is already finished.")
             return run
         corpus.check_location()
-        warnings = _warn(preflight(dev, test))
+        warnings = _warn(preflight(dev, texts))
     with job.runtime:
         with _timed(seconds, "count"):
             job.count()
@@ -73,8 +75,8 @@ def _train(config: Config, overwrite: bool) -> Run:
         _refuse_empty([name for name in corpus.named_languages if not len(tables.get(name, ()))])
         _refuse_empty([] if tables else ["The corpus"])
         dev = {language: lines for language, lines in dev.items() if language in tables}
-        test = {language: lines for language, lines in test.items() if language in tables} or test
-        keep = dict if test else Expendable  # only the report looks at the tables again
+        texts[:1] = [text.within(tables) for text in texts[:1]]
+        keep = dict if texts else Expendable  # only the report looks at the tables again
         given = job.training_input(tables := keep(tables), dev, phrases and keep(phrases.tables))
         sampled, phrases = phrases and phrases.thresholds, None
         algorithm.check_languages(list(tables), list(dev))
@@ -82,10 +84,11 @@ def _train(config: Config, overwrite: bool) -> Run:
         model = algorithm.train(given)
         model = replace(model, warnings=warnings + _warn(model.warnings))
         files = tokenizer_files(model, job.start, job.rules)
-    if dev or test:
+    if dev or texts:
         with _timed(seconds, "evaluate"):
             release_memory()
-            files |= assessment_files(job, given, model, files[TOKENIZER], dev, test)
+            assessed, details = assessment(job, given, model, files[TOKENIZER], dev, texts)
+            files, model = files | assessed, replace(model, details=model.details | details)
     manifest = describe_run(identity, job, thresholds, sampled, model, seconds)
     return publish(output, files, manifest, overwrite)
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from evenlex import progress, storage
@@ -18,10 +18,11 @@ from evenlex.config.trainer import SECTIONS
 from evenlex.digests import checksum
 from evenlex.errors import UserError, explaining_memory_errors
 from evenlex.evaluate.metrics import Evaluation
-from evenlex.evaluate.table import ranking
+from evenlex.evaluate.table import SIZE_COLUMNS, aligned, listed, ranking
+from evenlex.outputs import METRICS, REPORT
 from evenlex.outputs.replacing import is_report, refuse_files, replace_files
 from evenlex.process import library_call
-from evenlex.report.page import BASELINE, Page
+from evenlex.report.page import BASELINE, WIDTH, Page
 from evenlex.report.training import sharing_baselines
 from evenlex.run import train
 
@@ -29,15 +30,27 @@ FIGURES, PAGE = "sweep.json", "sweep.html"
 MOST_RECIPES = 500
 LONGEST_FOLDER = 80
 
+Step = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Sweep:
     results: dict[str, Evaluation]  # by recipe; then their baselines
     runs: dict[str, str]  # by recipe, where its run is
     report: str
+    sizes: list[dict[str, Step]]  # for each set of recipes that differ only in size, by recipe
+    page: Page = field(repr=False)
 
     def __str__(self) -> str:
-        return f"{ranking(self.results)}\nReport: {storage.redact(self.report)}"
+        steps = [aligned(listed(SIZE_COLUMNS, series)) for series in self.sizes]
+        if steps:
+            note = f"Each step is from the size before. Parameters are at a width of {WIDTH:,}."
+            steps = ["\nWhich size?", *steps, note]
+        return "\n".join([ranking(self.results), *steps, f"Report: {storage.redact(self.report)}"])
+
+    @library_call()
+    def _repr_html_(self) -> str:
+        return self.page.summary()
 
 
 @explaining_memory_errors()
@@ -51,24 +64,43 @@ def sweep(config: ConfigLike, choices: Sequence[str], overwrite: bool = False) -
     if not overwrite:
         refuse_files(output, _foreign_files(output))
     metrics: dict[str, Evaluation] = {}
-    runs, warned = {}, defaultdict(list)
+    runs, links, figures, warned = {}, {}, {}, defaultdict(list)
     with sharing_baselines():
         for number, (name, recipe) in enumerate(configs.items(), 1):
             progress.note(f"Run {number} of {len(configs)}: {name}")
             run = train(recipe, overwrite=overwrite)
             metrics[name], runs[name] = cast(Evaluation, run.metrics), run.url
+            links[name] = f"{_folder(name)}/{REPORT if REPORT in run.files else METRICS}"
+            rare = run.manifest["model"].get("under_trained_tokens")
+            figures[name] = {c.key: metrics[name].get(c.key) for c in SIZE_COLUMNS}
+            figures[name]["under_trained"] = rare
             for warning in run.manifest["warnings"]:
                 warned[warning].append(name)
 
-    results = _baselines_last(metrics)
+    baselines, sizes = _take_baselines(metrics), _size_steps(configs, figures)
+    results = metrics | {label: baseline for label, (_, baseline) in baselines.items()}
+    links |= {label: links[name] for label, (name, _) in baselines.items()}
     warnings = [
         warning if len(names) == len(configs) else f"With {'; '.join(names)}: {warning}"
         for warning, names in warned.items()
     ]
-    figures = json.dumps(results, indent=1, ensure_ascii=False).encode()
-    page = Page(f"A sweep of {len(runs)} runs", results, warnings).html()
-    replace_files(output, {FIGURES: figures, PAGE: page})
-    return Sweep(results, runs, storage.join(output, PAGE))
+    saved = json.dumps(results, indent=1, ensure_ascii=False).encode()
+    page = Page(f"A sweep of {len(runs)} runs", results, warnings, links=links, sizes=sizes)
+    replace_files(output, {FIGURES: saved, PAGE: page.html()})
+    return Sweep(results, runs, storage.join(output, PAGE), sizes, page)
+
+
+def _size_steps(configs: dict[str, Config], figures: dict[str, Step]) -> list[dict[str, Step]]:
+    """What each size gains and costs against the one before, among recipes that are else alike."""
+    sizing: Any = {"output": True, "trainer": {"vocab_size", "num_merges"}}
+    alike = defaultdict[str, dict[str, Step]](dict)
+    for name in sorted(figures, key=lambda name: figures[name]["vocab_size"]):
+        alike[configs[name].model_dump_json(exclude=sizing)][name] = figures[name]
+    for series in alike.values():
+        for before, step in itertools.pairwise(series.values()):
+            step["saved"] = 1 - step["mean_cost"] / (before["mean_cost"] or 1)
+            step["added_parameters"] = WIDTH * (step["vocab_size"] - before["vocab_size"])
+    return [series for series in alike.values() if len(series) > 1]
 
 
 def _foreign_files(output: str) -> list[str]:
@@ -85,15 +117,16 @@ def _are_figures(data: bytes) -> bool:
         return False
 
 
-def _baselines_last(metrics: dict[str, Evaluation]) -> dict[str, Evaluation]:
-    """Moves the baselines out of the runs' metrics, and lists each distinct one once."""
-    baselines = {name: own.pop("baseline") for name, own in metrics.items() if "baseline" in own}
-    results = dict(metrics)
-    for name, baseline in baselines.items():
-        if baseline not in results.values():
+def _take_baselines(metrics: dict[str, Evaluation]) -> dict[str, tuple[str, Evaluation]]:
+    """Removes the runs' baselines. Returns each distinct one by label, with its first recipe."""
+    found: dict[str, tuple[str, Evaluation]] = {}
+    for name, own in metrics.items():
+        baseline = own.pop("baseline", None)
+        known = [*metrics.values(), *(other for _, other in found.values())]
+        if baseline and baseline not in known:
             label = f"{BASELINE}, {baseline['vocab_size']:,}"
-            results[f"{label}, as for {name}" if label in results else label] = baseline
-    return results
+            found[f"{label}, as for {name}" if label in found else label] = name, baseline
+    return found
 
 
 def recipes(config: ConfigLike, choices: Sequence[str]) -> tuple[str, dict[str, Config]]:

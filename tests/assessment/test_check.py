@@ -1,12 +1,15 @@
 import json
 from collections import Counter
 
+import numpy as np
+import pyarrow as pa
 import pytest
 import yaml
 from typer.testing import CliRunner
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
+from evenlex.check.profiles import Profile
 from evenlex.check.survey import survey
 from evenlex.cli import application
 from evenlex.config.load import load_config
@@ -39,7 +42,7 @@ def test_duplicates_and_copied_test_lines(tmp_path):
 
 @pytest.mark.parametrize("mixed", [False, True])
 def test_a_small_sample_tells_the_size_of_the_whole(tmp_path, monkeypatch, mixed):
-    monkeypatch.setattr("evenlex.check.sampling.SAMPLE_BYTES", 200_000)
+    monkeypatch.setattr("evenlex.evaluate.sampling.SAMPLE_BYTES", 200_000)
     texts = {name: lines(name, 4000, "corpus") for name in LANGUAGES[2:4]}
     rows = [{"text": texts[name][i], "lang": name} for i in range(4000) for name in texts]
     write(tmp_path / "all.jsonl", (json.dumps(row, ensure_ascii=False) for row in rows))
@@ -56,7 +59,7 @@ def test_a_small_sample_tells_the_size_of_the_whole(tmp_path, monkeypatch, mixed
 
 
 def test_documents_longer_than_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.check.sampling.SAMPLE_BYTES", 40_000)
+    monkeypatch.setattr("evenlex.evaluate.sampling.SAMPLE_BYTES", 40_000)
     write(tmp_path / "books.txt", [" ".join(lines("ddd_Cyrl", 500, topic)) for topic in "abc"])
     found = survey(load_config({"output": tmp_path, "corpus": f"{tmp_path}/books.txt"}))
     assert found.languages["und"].script == "Cyrillic"
@@ -135,3 +138,14 @@ def test_a_language_that_the_evaluation_text_calls_otherwise(tmp_path):
     (tmp_path / "test/ccc_Deva.txt").rename(tmp_path / "test/cc.txt")
     [warning] = evenlex.train(config).manifest["warnings"]
     assert "evaluation text lacks ccc_Deva" in warning
+
+
+def test_the_order_of_a_table_s_rows_changes_no_profile():
+    counts = Counter(" ".join(lines("aaa_Latn", 2000, "corpus")).split())
+    table = pa.table({"word": array(list(counts)), "count": list(counts.values())})
+    profile, turned = Profile(table), Profile(table.take(np.arange(len(table))[::-1]))
+    assert vars(profile) == vars(turned)
+    commonest, count = counts.most_common(1)[0]
+    drawn = profile.sample.split("\0").count(commonest)
+    assert drawn == pytest.approx(1200 * count / counts.total(), abs=1)
+    assert profile.sample_words == pytest.approx(1200, rel=0.1)

@@ -1,11 +1,14 @@
 import json
 import math
-from collections import Counter
+import random
+from collections import Counter, defaultdict
+from itertools import chain, pairwise
 
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 from typer.testing import CliRunner
 
 import evenlex
@@ -43,6 +46,28 @@ def slow_figures(tokenizer, text):
     }
 
 
+def slow_bits(tokenizer, text):
+    """The bits and bytes of the second half of the lines, by interpolated Kneser-Ney."""
+    half, size = math.ceil(len(text) / 2), tokenizer.get_vocab_size()
+    bigrams = [list(pairwise([None, *tokenizer.encode(line).ids])) for line in text]
+    after = defaultdict(Counter)
+    for first, second in chain(*bigrams[:half]):
+        after[first][second] += 1
+    continued = Counter(second for counts in after.values() for second in counts)
+
+    def chance(counts, token, lower):
+        if not counts:
+            return lower
+        return (max(counts[token] - 0.75, 0) + 0.75 * len(counts) * lower) / counts.total()
+
+    def bigram(first, second):
+        return chance(after[first], second, chance(continued, second, 1 / size))
+
+    assert sum(bigram(None, token) for token in range(size)) == pytest.approx(1)
+    bits = -sum(math.log2(bigram(*pair)) for pair in chain(*bigrams[half:]))
+    return bits, len("".join(text[half:]).encode())
+
+
 def slow_gini(costs):
     return sum(abs(a - b) for a in costs for b in costs) / (2 * len(costs) * sum(costs))
 
@@ -60,6 +85,25 @@ def test_words_lie_between_spaces_and_end_with_their_line(tokenizer, text):
     assert found.texts["words"].item() == sum(len(line.split()) for line in text)
 
 
+@given(st.lists(st.text("ab é字", max_size=12), max_size=7))
+def test_the_bigram_model_equals_its_slow_twin(tokenizer, text):
+    found = tally(Encoder(tokenizer), "a", array(["skipped", *text])[1:]).texts
+    bits, scored = slow_bits(tokenizer, text)
+    assert found["microbits"].item() / 1e6 == pytest.approx(bits, abs=1e-6)
+    assert found["scored_bytes"].item() == scored
+
+
+def test_shuffled_merges_take_more_bits_than_trained_ones(tmp_path):
+    config = project(tmp_path, corpus=1500, parallel=1500, vocab_size=3000)
+    run = evenlex.train(config)
+    saved = json.loads(run.files["tokenizer.json"])
+    random.Random(0).shuffle(saved["model"]["merges"])
+    shuffled = Tokenizer.from_str(json.dumps(saved))
+    found = compare({"shuffled": shuffled}, config["evaluate"]).results["shuffled"]
+    for name, figures in run.metrics["languages"].items():
+        assert figures["bits_per_byte"] < found["languages"][name]["bits_per_byte"]
+
+
 @pytest.mark.parametrize("kind", ["bpe", "wordpiece", "wordlevel", "unigram"])
 def test_every_figure_equals_its_definition(tmp_path, kind):
     tokenizer = reference_tokenizer(kind)
@@ -68,7 +112,9 @@ def test_every_figure_equals_its_definition(tmp_path, kind):
 
     expected = {name: slow_figures(tokenizer, text) for name, text in texts.items()}
     costs = {name: figures["tokens"] / 30 for name, figures in expected.items()}
+    scores = {name: slow_bits(tokenizer, text) for name, text in texts.items()}
     for name, cost in costs.items():
+        expected[name]["bits_per_byte"] = scores[name][0] / scores[name][1]
         expected[name] |= {"cost": cost, "relative_to_english": cost / costs["eng_Latn"]}
         assert result["languages"][name] == pytest.approx(expected[name])
     overall = slow_figures(tokenizer, [line for text in texts.values() for line in text])
@@ -76,6 +122,7 @@ def test_every_figure_equals_its_definition(tmp_path, kind):
         "mean_cost": sum(costs.values()) / len(costs),
         "worst_cost": max(costs.values()),
         "gini": slow_gini(costs.values()),
+        "bits_per_byte": sum(b for b, _ in scores.values()) / sum(n for _, n in scores.values()),
     }
     assert {key: result[key] for key in overall} == pytest.approx(overall)
     assert costs[result["worst_language"]] == max(costs.values())
@@ -99,9 +146,15 @@ def test_text_that_is_not_parallel_is_costed_per_byte(tmp_path, tokenizer, count
 def test_many_shards_add_up(tmp_path, tokenizer, monkeypatch):
     text = pattern(tmp_path, {name: lines(name, 200, "test") for name in LANGUAGES})
     per_line = compare({"t": tokenizer}, text).results["t"]
-    monkeypatch.setattr("evenlex.evaluate.compare.SMALL_SHARD_BYTES", 3000)
+    monkeypatch.setattr("evenlex.evaluate.texts.SMALL_SHARD_BYTES", 3000)
     per_byte = compare({"t": tokenizer}, text, "byte").results["t"]
-    for key in ("tokens", "bytes_per_token", "tokens_per_word", "renyi_efficiency"):
+    for key in (
+        "tokens",
+        "bytes_per_token",
+        "tokens_per_word",
+        "renyi_efficiency",
+        "bits_per_byte",
+    ):
         assert per_byte[key] == per_line[key]
 
 

@@ -1,4 +1,3 @@
-import json
 import re
 from collections import Counter
 from xml.etree import ElementTree
@@ -8,22 +7,24 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
 from evenlex.encoding import Encoder
 from evenlex.evaluate import tally_texts
-from evenlex.evaluate.metrics import gini
+from evenlex.evaluate.compare import compare
+from evenlex.evaluate.metrics import PER_LINE, gini
+from evenlex.evaluate.sentences import pieces, readable
 from evenlex.model import Merges, Model
 from evenlex.model.cut import cut
 from evenlex.model.vocabulary import token_uses
 from evenlex.report import cost_chart, vocabulary
 from evenlex.report.charts import round_ticks
-from evenlex.report.growth import growth, merge_tree
-from evenlex.report.sentences import pieces
+from evenlex.report.growth import curve_sizes, growth, merge_tree
+from evenlex.report.page import language_name
+from evenlex.sweep import sweep
 
-SECTIONS = {"cost", "growth", "shares", "rare", "sentences", "figures"}
+SECTIONS = {"cost", "growth", "shares", "rare", "vocabulary", "sentences", "figures"}
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def test_a_vocabulary_too_small_for_bpe_goes_without_a_baseline(config, tmp_path
 
 def test_no_merges_and_one_language(tmp_path):
     config = project(tmp_path, ["eng_Latn"]) | {"trainer": {"num_merges": 0}}
-    assert sections(evenlex.train(config)) == {"cost", "sentences", "figures"}
+    assert sections(evenlex.train(config)) == {"cost", "vocabulary", "sentences", "figures"}
 
 
 def test_an_extended_tokenizer_is_compared_with_the_standard_extension(config, run, tmp_path):
@@ -95,7 +96,8 @@ def test_an_extended_tokenizer_is_compared_with_the_standard_extension(config, r
 def test_growth_equals_encoding_with_cut_tokenizers(run):
     texts = {name: lines(name, 20, "test") for name in LANGUAGES}
     tallies = tally_texts(Encoder(run.tokenizer), {k: array(v) for k, v in texts.items()}, 1)
-    curves = growth(merge_tree(model_of(run), ""), tallies)
+    tree = merge_tree(model_of(run), "")
+    curves = growth(tree, tallies, PER_LINE, curve_sizes([tree]))
     assert (curves["size"][0], curves["size"][-1]) == (256, 600)
     for size, *figures in list(zip(*curves.values(), strict=True))[::4]:
         smaller = cut(run.tokenizer, size)
@@ -127,23 +129,71 @@ def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():
         {"language": languages, "id": [3, 4, 5, 4, 5], "count": [960, 10, 30, 97, 3]}
     )
     assert vocabulary.owners(usage, tree)["owner"].to_list() == ["large", "large", "small", None]
-    rarity = vocabulary.rarity(token_uses(usage, tokens), tree, set(), byte_level=False)
+    uses = token_uses(usage, tokens).with_columns(text="token")
+    rarity = vocabulary.rarity(uses, tree, set())
     assert (rarity.examples, rarity.learned) == ([("ab", 0)], 4)
     assert [count for _, count in rarity.bands] == [1, 0, 1, 2, 0, 0]
 
 
 def test_tokens_are_made_readable():
-    assert vocabulary.readable("ĠÃ©Ċà¤", byte_level=True) == r"␣é\n\xe0\xa4"
-    assert vocabulary.readable("a\u202eb", byte_level=False) == r"a\u202eb"
+    assert readable("ĠÃ©Ċà¤", True) == r"␣é\n\xe0\xa4"
+    assert readable("a\u202eb", False) == r"a\u202eb"
 
 
-@given(text=st.text("ab é\u0301字😀", max_size=20))
-def test_pieces_spell_the_sentence_and_count_its_tokens(run, text):
-    saved = json.loads(run.files["tokenizer.json"]) | {"normalizer": {"type": "NFC"}}
-    tokenizer = Tokenizer.from_str(json.dumps(saved))
-    found = pieces(tokenizer, text)
-    assert "".join(piece.text for piece in found) == text
-    assert sum(piece.tokens for piece in found) == len(tokenizer.encode(text))
+def test_every_token_of_a_sentence_is_visible(run):
+    text = "a é\u0301\u200d字😀"
+    found = pieces(run.tokenizer, Encoder(run.tokenizer), text)
+    assert len(found) == len(run.tokenizer.encode(text))
+    assert all(piece.strip() and piece.isprintable() for piece in found)
+
+
+def test_superwords_and_each_language_s_gain(tmp_path):
+    config = project(tmp_path, variant="balanced", vocab_size=1500, superwords=0.3)
+    run = evenlex.train(config)
+    stage = run.manifest["model"]["superwords"]
+    page = (
+        run.files["report.html"].decode().partition('id="superwords"')[2].partition("<section")[0]
+    )
+    assert f"<b>{stage['tokens']}</b>" in page
+    shown = re.findall("<span><bdi>(.*?)</bdi><small>(.*?)<", page)
+    assert shown and all("␣" in token.strip("␣") for token, _ in shown)
+    assert int(shown[0][1]) >= 10
+    first_stage = cut(run.tokenizer, stage["first_id"])
+    for name in LANGUAGES:
+        before = sum(map(len, first_stage.encode_batch(lines(name, 100, "test")))) / 100
+        after = run.metrics["languages"][name]["cost"]
+        cells = f"<td>{before:.1f}</td><td>{after:.1f}</td><td>{1 - after / before:.1%}</td>"
+        assert re.search(f"{name}.*{re.escape(cells)}", page)
+    assert b"not the figures of a smaller run" in run.files["report.html"]
+
+
+def test_cut_figures_are_not_passed_off_as_a_smaller_run(config, run, tmp_path):
+    notice = b"not the figures of a smaller run"
+    assert notice in run.files["report.html"]
+    standard = evenlex.train(config | {"output": tmp_path, "trainer": {"vocab_size": 800}})
+    page = standard.files["report.html"]
+    half = evenlex.train(config | {"output": tmp_path / "half", "trainer": {"vocab_size": 400}})
+    assert notice not in page
+    assert f"<th>400</th><td>{half.metrics['mean_cost']:.1f}</td>".encode() in page
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [("tir_Ethi", "Tigrinya"), ("pt-BR", "Portuguese"), ("und", ""), ("code", ""), ("", "")],
+)
+def test_names_of_languages(code, name):
+    assert language_name(code) == name
+
+
+def test_notebooks_show_a_summary_and_the_main_chart(config, run, tmp_path):
+    compared = compare({"<b>ours": run.tokenizer}, config["evaluate"])
+    swept = sweep(config, [f"output={tmp_path}", "trainer.vocab_size=400,600"])
+    for shown, chart in [(run, "Cost per"), (compared, "Cost per"), (swept, "Mean cost against")]:
+        root = ElementTree.fromstring(shown._repr_html_())
+        assert root.find("{*}svg").get("aria-label").startswith(chart)
+        assert f"{run.metrics['gini']:.3f}" in "".join(root[0].itertext())
+    plain = evenlex.train({"output": tmp_path / "plain", "corpus": config["corpus"]})
+    assert "5 languages" in plain._repr_html_()
 
 
 @given(st.lists(st.integers(0, 10**7).map(lambda n: n / 1000), min_size=1, max_size=4))
@@ -168,4 +218,4 @@ def test_warnings_are_shown_as_text(tmp_path):
 
 
 def test_a_huge_token_is_shown_by_its_start():
-    assert vocabulary.readable("Ġa" * 10**6, byte_level=True) == "␣a" * 60 + "…"
+    assert readable("Ġa" * 10**6, True) == "␣a" * 60 + "…"

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import yaml
 from typer.testing import CliRunner
 
 import evenlex
-from assessment.invented import project
+from assessment.invented import LANGUAGES, lines, project
 from evenlex.cli import application
 from evenlex.sweep import recipes, sweep
 
@@ -35,7 +36,27 @@ def test_ordinary_runs_from_one_count(tmp_path):
     assert found.results["Standard BPE, 500"] == alone.metrics["baseline"]
     assert json.loads((tmp_path / "run/sweep.json").read_text()) == found.results
     page = Path(found.report).read_text()
-    assert all(f"<title>{name}: mean" in page for name in found.results)
+    assert all(f'aria-label="{name}: mean' in page for name in found.results)
+
+
+def test_each_step_in_size_is_set_against_the_one_before(tmp_path):
+    choices = ["trainer.vocab_size=1500,500,900", "trainer.variant=base,window"]
+    found = sweep(project(tmp_path), choices)
+    assert [list(series) for series in found.sizes] == [
+        [f"vocab_size={size} variant={variant}" for size in (500, 900, 1500)]
+        for variant in ("base", "window")
+    ]
+    first, before, (name, last) = found.sizes[0].items()
+    assert first[1]["saved"] is None
+    assert last["saved"] == pytest.approx(
+        1 - found.results[name]["tokens"] / found.results[before[0]]["tokens"], rel=1e-4
+    )
+    assert last["added_parameters"] == 600 * 4096
+    tokenizer = evenlex.open_run(found.runs[name]).tokenizer
+    corpus = [line for language in LANGUAGES for line in lines(language, 400, "corpus")]
+    uses = Counter(id for line in corpus for id in tokenizer.encode(f"{line}\n").ids)
+    assert last["under_trained"] == sum(uses[id] < 10 for id in range(256, 1500)) > 0
+    assert f"{last['saved']:.1%}" in str(found)
 
 
 def test_the_command_on_dev_text_alone(tmp_path):
@@ -43,7 +64,7 @@ def test_the_command_on_dev_text_alone(tmp_path):
     file.write_text(yaml.safe_dump(project(tmp_path) | {"evaluate": None}))
     sizes = ",".join(str(size) for size in range(300, 370, 10))
     done = CliRunner().invoke(application(), ["sweep", str(file), f"trainer.vocab_size={sizes}"])
-    assert done.stdout.count("vocab_size=") == 7
+    assert done.stdout.partition("Which size?")[0].count("vocab_size=") == 7
     assert "not held out" in done.stdout
     assert "not held out" in (tmp_path / "run/sweep.html").read_text()
 

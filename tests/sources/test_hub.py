@@ -17,7 +17,7 @@ from sources.corpora import DOCUMENTS, encoded, plan, read
 WATCHED = """
 import json, re, sys, threading, time
 from pathlib import Path
-from evenlex.check.sampling import read_samples
+from evenlex.evaluate.sampling import read_samples
 from evenlex.config.load import load_config
 from evenlex.sources.plan import Plan
 from evenlex.sources.sampling import by_language

@@ -4,7 +4,7 @@
 of the corpus, and adds the checks that need whole documents.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -14,17 +14,16 @@ from evenlex.check import contents, labels
 from evenlex.check.profiles import Profile
 from evenlex.errors import listing
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
+from evenlex.evaluate.texts import Text
 
 MOST_OF_A_KIND = 5
 
 
-def preflight(dev: Mapping[str, pa.Array], test: Mapping[str, pa.Array]) -> list[str]:
-    """Warnings about the parallel text, which need no counting."""
-    warnings = [
-        *misalignment_warnings(misaligned(dev), "dev text"),
-        *misalignment_warnings(misaligned(test), "evaluation text"),
-    ]
-    if test and (untested := [name for name in dev if name not in test]):
+def preflight(dev: Mapping[str, pa.Array], texts: Sequence[Text]) -> list[str]:
+    """Warnings about the dev and evaluation texts, which need no counting."""
+    warnings = misalignment_warnings(misaligned(dev), "dev text")
+    warnings += [warning for text in texts for warning in text.warnings]
+    if texts and (untested := [name for name in dev if name not in texts[0].lines]):
         warnings.append(
             f"The evaluation text lacks {listing(untested)}, so the mean, the worst cost and the "
             "Gini leave that out. If it goes by another name there, give `evaluate` aliases."

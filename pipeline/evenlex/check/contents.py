@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from evenlex.check.labels import Profiles
 from evenlex.check.profiles import Profile
-from evenlex.check.sampling import LanguageSample
 from evenlex.counts.tables import Tables
+from evenlex.evaluate.overlap import copies
+from evenlex.evaluate.sampling import LanguageSample
 from evenlex.kernels.arrays import int64s
 from evenlex.progress import amount
 
@@ -24,7 +25,6 @@ TINY_SHARE = 0.25  # of the largest language's
 OVERLAP_MOST_WORDS = 20_000_000  # a much larger corpus may hold every dev word anyway
 LEAST_RESPELLED = 0.004  # of the letters; German has 0.015 that can be decomposed
 MOST_REPEATED = 0.5
-SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
 
 _EXTENSION = re.compile(r"\.\0?(?:txt|parquet|jsonl?|arrow|[ct]sv)\b", re.IGNORECASE)
 
@@ -170,18 +170,11 @@ def leaked(
     samples: Mapping[str, LanguageSample], texts: Mapping[str, pa.Array], what: str
 ) -> dict[str, str]:
     return {
-        name: f"{count:,} of the {len(lines):,} lines in the {what} of {name} are also in the "
-        "sample of its corpus, so it will look cheaper than it is. Remove them there."
-        for name, lines in texts.items()
-        if name in samples and (count := copies(samples[name].documents, lines)) > 1
+        name: f"{count:,} of the {len(texts[name]):,} lines in the {what} of {name} are also in "
+        "the sample of the corpus, so it will look cheaper than it is. Remove them there."
+        for name, _, count in (copies(samples, texts).rows() if texts else ())
+        if count > 1
     }
-
-
-def copies(documents: pa.ChunkedArray, lines: pa.Array) -> int:
-    """How many distinct `lines` are also lines of the documents. Short ones are not counted."""
-    found = pl.Series(documents).str.split("\n").explode().str.strip_chars()
-    found = found.filter(found.is_in(pl.Series(lines).str.strip_chars().implode())).unique()
-    return int((found.str.len_bytes() >= SHORTEST_COPY).sum())
 
 
 def records(samples: Mapping[str, LanguageSample]) -> dict[str, str]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from evenlex.counts.tables import hashes
 from evenlex.kernels.arrays import Int64s, int64s
 
 SAMPLE_WORDS = 1200
@@ -34,16 +35,20 @@ class Fingerprint(NamedTuple):
 
 class Profile:
     def __init__(self, table: pa.Table) -> None:
-        ends = int64s(table["count"]).cumsum()
-        self.words = int(ends[-1])
+        counts = int64s(table["count"])
+        self.words = int(counts.sum())
         self.distinct_bytes: int = pc.sum(pc.binary_length(table["word"])).as_py()
 
-        size = min(SAMPLE_WORDS, self.words)
-        rows = ends.searchsorted((np.arange(size) * (self.words / size)).astype(np.int64), "right")
+        # A word's hash decides whether its share of the sample is rounded up, and where it stands.
+        keys = hashes(table, "profile")
+        shares = counts * min(1, SAMPLE_WORDS / self.words) + (keys >> 40) / (1 << 24)
+        rows = np.flatnonzero(shares >= 1)
+        rows = rows[(keys[rows] * _MIX).argsort()]
+        rows = rows.repeat(shares[rows].astype(np.int64))
         drawn = pc.binary_slice(table["word"].take(rows).cast(pa.large_binary()), 0, WORD_BYTES)
         self.sample = b"\0".join([*drawn.to_pylist(), b""]).decode(errors="ignore")
         """Words drawn in proportion to their counts, each followed by a NUL."""
-        self.sample_words = size
+        self.sample_words = len(rows)
         found = Counter(self.sample).items()
         self.letters = Counter({c: n for c, n in found if unicodedata.category(c)[0] in "LM"})
         """The sample's letters and combining marks."""
@@ -80,8 +85,8 @@ def _run_vector(points: Int64s, orders: tuple[int, ...]) -> NDArray[np.float32]:
     runs = [symbols * _MIX]
     for shift in range(1, max(orders)):
         runs.append(((runs[-1] ^ runs[-1] >> 32)[:-1] + symbols[shift:]) * _MIX)
-    hashes, counts = np.unique(np.concatenate([runs[n - 1] for n in orders]), return_counts=True)
-    top = (hashes >> (63 - DIMENSION_BITS)).view(np.int64)
+    keys, counts = np.unique(np.concatenate([runs[n - 1] for n in orders]), return_counts=True)
+    top = (keys >> (63 - DIMENSION_BITS)).view(np.int64)
     weights = np.sqrt(counts) * (1 - 2 * (top & 1))
     vector = np.bincount(top >> 1, weights, 1 << DIMENSION_BITS).astype(np.float32)
     return vector / np.float32(np.linalg.norm(vector) or 1)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from evenlex import storage
 from evenlex.check import condensed, contents, preflight, review
 from evenlex.check.profiles import Profile
-from evenlex.check.sampling import LanguageSample, read_samples
 from evenlex.config import Config
 from evenlex.config.source import Source
 from evenlex.counts.counter import count_lines, count_streams
 from evenlex.counts.tables import Tables
 from evenlex.errors import UserError, listing
+from evenlex.evaluate.sampling import LanguageSample, read_samples
 from evenlex.evaluate.table import aligned
+from evenlex.evaluate.texts import evaluation_texts, text_name
 from evenlex.job import Job
 from evenlex.kernels.arrays import int64s, string_column
 from evenlex.model.consumers import consumers
@@ -99,7 +100,8 @@ def survey(config: Config) -> Survey:
     job = Job(config)
     job.check_budget()
     samples, tables, seconds = _counted_samples(job)
-    dev, test = job.parallel_text(list(samples))
+    dev, texts = job.dev_text(list(samples)), evaluation_texts(job, list(samples))
+    test = texts[0].lines if texts and not texts[0].shards else {}
     dev_files, parallel = _files(job.algorithm.dev), test | dev
     given, words = job.training_input(tables, dev), count_lines(job.word_rules, parallel)
     floors = {name: int64s(words[name]["count"]).sum() / len(parallel[name]) for name in parallel}
@@ -120,11 +122,15 @@ def survey(config: Config) -> Survey:
     estimate, memory = _estimate(job, samples, tables, seconds)
     partial = {name for name, found in samples.items() if found.total_bytes > 2 * found.nbytes}
     warnings = [
-        *preflight(dev, test),
+        *preflight(dev, texts),
         *review(job.algorithm, given, partial),
         *condensed(contents.duplicated(repeated)),
         *condensed(contents.leaked(samples, dev, "dev set")),
-        *condensed(contents.leaked(samples, test, "evaluation text")),
+        *(
+            warning
+            for index, text in enumerate(texts)
+            for warning in condensed(contents.leaked(samples, text.lines, text_name(index)))
+        ),
         *condensed(contents.records(samples)),
         *_setting_warnings(config, job.word_rules, list(samples), memory),
     ]

@@ -18,6 +18,10 @@ def evaluate(
         list[str],
         typer.Option(metavar="PATTERN", help="Such as 'test/{language}.txt'. May be repeated."),
     ],
+    also: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="A further text, measured apart. May be repeated."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
     report: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write an HTML report there.")
@@ -35,21 +39,21 @@ def evaluate(
         bool, typer.Option("--overwrite", help="Let the report replace another HTML page.")
     ] = False,
 ) -> None:
-    """Compare what any tokenizers cost in each language, and how evenly."""
+    """Compare what any tokenizers cost in each language, and check their health."""
     from evenlex import progress, storage
     from evenlex.evaluate.compare import compare
-    from evenlex.evaluate.table import comparison
 
     columns = {"text_column": text_column, "language_column": language_column}
     sources = [{"path": pattern, **columns} for pattern in dict.fromkeys(text)]
+    others = [{"path": pattern, **columns} for pattern in also or ()]
     if report:
         _check_place(report, overwrite)
     with stopping_at_once():
-        found = compare(models, sources, cost, workers)
+        found = compare(models, sources, cost, workers, others)
     if as_json:
         print(json.dumps(found.results, indent=1, ensure_ascii=False))
     else:
-        print(comparison(found.results))
+        print(found)
     if report:
         from evenlex.report.page import comparison_page
 

@@ -4,7 +4,15 @@ import functools
 import operator
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    Tag,
+    TypeAdapter,
+)
 
 from evenlex.config.base import Location, PositiveCount, Section
 from evenlex.config.parity import ParityBpeConfig as ParityBpeConfig
@@ -38,6 +46,13 @@ def _listed(corpus: Any) -> Any:
     return corpus if isinstance(corpus, list | tuple) else [corpus]
 
 
+def _one_or_list(given: Any) -> str:
+    return "[list]" if isinstance(given, list | tuple) else "[one]"
+
+
+_Texts = Annotated[Source, Tag("[one]")] | Annotated[list[Source], Tag("[list]")]
+
+
 class Config(Section):
     """One run of evenlex."""
 
@@ -59,8 +74,13 @@ class Config(Section):
         SerializeAsAny(),
     ] = Field(default_factory=BpeConfig)
     """What is trained."""
-    evaluate: Source | None = None
-    """Held-out parallel text, for `metrics.json` and `report.html`."""
+    evaluate: Annotated[_Texts, Discriminator(_one_or_list)] | None = None
+    """Held-out text, for `metrics.json` and `report.html`: a source of parallel text, or a list of
+    any sources. Each in a list is measured apart: per line if it is parallel, or else per byte."""
+
+    @property
+    def evaluation_texts(self) -> list[Source]:
+        return list(_listed(self.evaluate)) if self.evaluate else []
 
     @property
     def counts_location(self) -> str:

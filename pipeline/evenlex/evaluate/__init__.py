@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from evenlex import progress
 from evenlex.encoding import Encoder
+from evenlex.evaluate.bigram import bigram_bits
 from evenlex.evaluate.metrics import Tally
 from evenlex.kernels.arrays import string_buffers
 from evenlex.model.vocabulary import usage_rows
@@ -18,7 +19,8 @@ from evenlex.sources.read import read_shard, text_bytes
 from evenlex.sources.shard import Shard
 
 
-def tally(encoder: Encoder, language: str, lines: pa.Array) -> Tally:
+def tally(encoder: Encoder, language: str, lines: pa.Array, scores: bool = True) -> Tally:
+    """Counts the tokens of lines. With `scores`, a bigram model scores their second half."""
     data, offsets = string_buffers(lines)
     text, starts = data[offsets[0] : offsets[-1]], offsets[:-1] - offsets[0]
     # Words lie between spaces, whatever the tokenizer's own split, so that tokenizers compare.
@@ -27,16 +29,23 @@ def tally(encoder: Encoder, language: str, lines: pa.Array) -> Tally:
     begins[1:] &= ~filled[:-1]
     starts = starts[starts < len(text)]
     begins[starts] = filled[starts]
-    ids = encoder.encode_block(lines)[0]
-    sizes = {"lines": len(lines), "bytes": len(text), "words": begins.sum(), "tokens": len(ids)}
-    return Tally(
-        pl.DataFrame({"language": [language], **sizes}), usage_rows(language, np.bincount(ids))
-    )
+    ids, bounds = encoder.encode_block(lines)
+    half = (len(lines) + 1) // 2
+    scored = int(offsets[-1] - offsets[half]) if scores else 0
+    bits = bigram_bits(ids, bounds, half, encoder.vocab_size) if scored else 0
+    sizes = {"lines": len(lines), "bytes": len(text), "words": int(begins.sum())}
+    sizes |= {"tokens": len(ids), "scored_bytes": scored, "microbits": round(1e6 * bits)}
+    texts = pl.DataFrame([{"language": language, **sizes}])
+    return Tally(texts, usage_rows(language, np.bincount(ids)))
 
 
 def tally_texts(encoder: Encoder, texts: Mapping[str, pa.Array], workers: int) -> Tally:
     parts = in_threads(lambda language: tally(encoder, language, texts[language]), texts, workers)
     return Tally.total(part for _, part in parts)
+
+
+def without_line_ends(documents: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(documents, characters="\r\n")
 
 
 def tally_shards(encoders: list[Encoder], shards: list[Shard], workers: int) -> list[Tally]:
@@ -46,9 +55,9 @@ def tally_shards(encoders: list[Encoder], shards: list[Shard], workers: int) -> 
 
     def add(shard: Shard) -> None:
         for language, documents, *_ in read_shard(shard):
-            lines = pc.ascii_rtrim(documents, characters="\r\n")  # as in parallel text
+            lines = without_line_ends(documents)
             for encoder, total in zip(encoders, totals, strict=True) if text_bytes(lines) else ():
-                part = tally(encoder, language, lines)
+                part = tally(encoder, language, lines, scores=False)
                 with lock:
                     before = total.get(language)
                     total[language] = Tally.total([before, part]) if before else part

@@ -19,7 +19,8 @@ RENYI_ORDER = 2.5
 class Tally(NamedTuple):
     """The size of some text, and how often each token occurs in it. Rows are in any order."""
 
-    texts: pl.DataFrame  # language, lines, bytes, words, tokens
+    # `microbits` are those of the bigram model in `scored_bytes`. Whole numbers add in any order.
+    texts: pl.DataFrame  # language, lines, bytes, words, tokens, scored_bytes, microbits
     usage: pl.DataFrame  # language, id, count
 
     @classmethod
@@ -35,6 +36,7 @@ class TextMetrics(TypedDict):
     vocabulary_used: float
     unknown_rate: float
     renyi_efficiency: float
+    bits_per_byte: float | None  # None without a second line to score
 
 
 _KEYS = list(TextMetrics.__annotations__)
@@ -49,7 +51,7 @@ class Evaluation(TextMetrics):
     """The figures of one tokenizer on one text. The inherited ones are over all languages."""
 
     format_version: int
-    held_out: bool | None  # None where it is unknown what the tokenizer was trained on
+    held_out: bool | None  # None where it cannot be known
     cost_unit: CostUnit
     vocab_size: int
     mean_cost: float
@@ -59,6 +61,8 @@ class Evaluation(TextMetrics):
     languages: dict[str, LanguageMetrics]
     baseline: NotRequired[Evaluation]  # standard BPE from the same counts
     dev: NotRequired[Evaluation]  # the same tokenizer on the dev sets
+    texts: NotRequired[list[Evaluation]]  # the same tokenizer on each further text
+    health: NotRequired[dict[str, Any]]
 
 
 def gini(cost: pl.Expr) -> pl.Expr:
@@ -66,6 +70,11 @@ def gini(cost: pl.Expr) -> pl.Expr:
     ordered, n = cost.sort(), cost.len().cast(pl.Int64)
     differences = (ordered * pl.int_range(1 - n, n, 2)).sum()
     return _ratio(differences, n * ordered.sum()).clip(0)
+
+
+def per_unit(tokens: pl.Expr, unit: CostUnit) -> pl.Expr:
+    """A number of tokens as a cost, in the rows of `Tally.texts`."""
+    return _ratio(tokens, pl.col("lines" if unit == PER_LINE else "bytes"))
 
 
 def cost_summary() -> dict[str, pl.Expr]:
@@ -76,8 +85,8 @@ def cost_summary() -> dict[str, pl.Expr]:
 
 def summarize(encoder: Encoder, tally: Tally, unit: CostUnit, held_out: bool | None) -> Evaluation:
     """The figures of each language, and of all together."""
-    cost = _ratio(pl.col("tokens"), pl.col("lines" if unit == PER_LINE else "bytes"))
-    rows = _figures(encoder, tally).with_columns(cost=cost).sort("language")
+    rows = _figures(encoder, tally).with_columns(cost=per_unit(pl.col("tokens"), unit))
+    rows = rows.sort("language")
     reference = dict(rows["language", "cost"].rows()).get(english(rows["language"]))
     relative = pl.col("cost") / (reference or None)
     by_language = rows.select("language", "cost", relative.alias("relative_to_english"), *_KEYS)
@@ -109,6 +118,7 @@ def _figures(encoder: Encoder, tally: Tally) -> pl.DataFrame:
         vocabulary_used=pl.col("vocabulary_used") / pl.Series([size] * len(rows)),
         bytes_per_token=_ratio(pl.col("bytes"), tokens),
         tokens_per_word=_ratio(tokens, pl.col("words")),
+        bits_per_byte=pl.col("microbits") / pl.col("scored_bytes").replace(0, None) / 1e6,
     )
 
 

@@ -13,6 +13,7 @@ from evenlex import storage
 from evenlex.digests import check_format, checksum
 from evenlex.errors import UserError
 from evenlex.outputs.replacing import OLD
+from evenlex.process import library_call
 from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
 
 if TYPE_CHECKING:
@@ -30,6 +31,12 @@ class Run:
     url: str
     manifest: dict[str, Any] = field(repr=False)
     files: dict[str, bytes] = field(repr=False)
+
+    @library_call()
+    def _repr_html_(self) -> str:
+        from evenlex.report.page import run_summary
+
+        return run_summary(self)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

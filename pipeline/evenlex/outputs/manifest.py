@@ -19,6 +19,7 @@ from evenlex.progress import amount
 
 LIBRARIES = ("datasets", "fsspec", "numba", "numpy", "polars", "pyarrow", "ray", "tokenizers")
 FIGURES = ("rows", "skipped_rows", "bytes", "words", "distinct_words")
+HELD_OUT = {True: "held-out text", False: "text that is not held out", None: "evaluation text"}
 # Settings that change no output. Files are represented by what they hold, not where they are.
 _FILE_KEYS = {"dev", "extend", "initial_vocab", "fixed_vocab"}
 _NO_EFFECT: Any = {
@@ -147,10 +148,13 @@ def summarize(run: Run) -> str:
         highest = f"threshold up to {max(thinning.values()):,}"
         lines.append(("Thinned", f"rare words sampled in {listing(thinning, 4)}; {highest}"))
     if metrics:
-        text = "held-out text" if metrics["held_out"] else "dev text, which is not held out"
+        text = HELD_OUT[metrics["held_out"]]
         lines.append(("Cost", f"{_cost(metrics)}; {metrics['cost_unit']} of {text}"))
         if baseline := metrics.get("baseline"):
             lines.append(("", f"{_cost(baseline)} with standard BPE"))
+        for number, other in enumerate(metrics.get("texts", ()), 2):
+            figures = f"mean {other['mean_cost']:.3f} {other['cost_unit']}"
+            lines.append((f"Text {number}", f"{figures} in {listing(other['languages'], 4)}"))
     lines += [
         ("" if i else "Same ids", f"{library}: {answer}")
         for i, (library, answer) in enumerate(manifest.get("consumers", {}).items())

@@ -1,27 +1,35 @@
 """Geometry for the charts, which templates/charts.jinja draws.
 
-They are plain SVG with live text. A plotting library would take longer to import than a small run
-takes, and would lay labels out with its own fonts, which lack most of the world's scripts.
+They are SVG with live text. Horizontal positions are percentages, so a chart fills any width while
+its labels keep their size. Plotting libraries either scale the labels too, or add a megabyte of
+script to each page.
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+NARROWEST = 230  # pixels of a plot on a phone
+LABEL_GAP, DOT_GAP = 25, 16  # from the centre of a label to that of another, and to a point
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Maps values between the first and last tick to pixels."""
+    """Maps values between the first and last tick to positions; by default to percentages."""
 
     ticks: Sequence[float]
-    start: float
-    end: float
+    start: float = 0
+    end: float = 100
     logarithmic: bool = False
 
     def __call__(self, value: float) -> float:
         warp = math.log if self.logarithmic else float
         low, high = warp(self.ticks[0]), warp(self.ticks[-1])
-        return round(self.start + (warp(value) - low) / (high - low) * (self.end - self.start), 1)
+        share = (warp(value) - low) / (high - low) if high > low else 0.5
+        return round(self.start + share * (self.end - self.start), 2)
 
 
 def round_ticks(values: Iterable[float], zero: bool = False, most: int = 5) -> list[float]:
@@ -38,13 +46,41 @@ def round_ticks(values: Iterable[float], zero: bool = False, most: int = 5) -> l
 
 def halvings(low: float, high: float) -> list[float]:
     """Ticks for a logarithmic axis from `low` to `high`, each about twice the one before."""
-    steps = max(1, round(math.log2(high / low)))
+    steps = min(5, max(1, round(math.log2(high / low))))
     return [round(low * (high / low) ** (step / steps)) for step in range(steps + 1)]
 
 
 def points(xs: Iterable[float], ys: Iterable[float], x: Scale, y: Scale) -> str:
     """The `points` of a polyline."""
     return " ".join(f"{x(a):g},{y(b):g}" for a, b in zip(xs, ys, strict=True))
+
+
+def columns(xs: Sequence[float], x: Scale) -> list[tuple[float, float]]:
+    """For each of ascending values, the start and width of the strip that is nearest to it."""
+    edges = [-2, *((x(a) + x(b)) / 2 for a, b in pairwise(xs)), 102]
+    return [(round(start, 2), round(end - start, 2)) for start, end in pairwise(edges)]
+
+
+def label_places(
+    xs: Sequence[float], ys: Sequence[float], x: Scale, y: Scale
+) -> list[tuple[float, float]]:
+    """For each point, the nearest place for a label that hides no other label and no point.
+
+    Places are apart at the narrowest width, and so at any. There is room for all if the plot is
+    13 pixels high for each point.
+    """
+    across, down = np.mgrid[0 : NARROWEST + 1 : 2, y.end : y.start : 2].reshape(2, -1)
+    dots = [(x(a) * NARROWEST / 100, y(b)) for a, b in zip(xs, ys, strict=True)]
+    taken = np.zeros(len(across), bool)
+    for left, top in dots:
+        taken |= (across - left) ** 2 + (down - top) ** 2 < DOT_GAP**2
+    places = []
+    for left, top in dots:
+        # On a wider page, a step sideways is longer.
+        best = np.where(taken, np.inf, 4 * (across - left) ** 2 + (down - top) ** 2).argmin()
+        taken |= (across - across[best]) ** 2 + (down - down[best]) ** 2 < LABEL_GAP**2
+        places.append((round(100 * float(across[best]) / NARROWEST, 2), float(down[best])))
+    return places
 
 
 def skyline(heights: Sequence[float]) -> str:

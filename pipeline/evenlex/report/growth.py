@@ -4,14 +4,13 @@ Every token is the root of a tree of merges. Undoing one use of a merge adds one
 under the first k merges is as long as it is now, plus the uses of all the later merges.
 """
 
-import numpy as np
 import polars as pl
 
-from evenlex.evaluate.metrics import Tally, cost_summary
+from evenlex.evaluate.metrics import CostUnit, Tally, cost_summary, per_unit
 from evenlex.model import Merges, Model
 
 HALVINGS = 5  # the curves start at 1/32 of the vocabulary, where the alphabet allows
-POINTS = 8 * HALVINGS + 1
+POINTS_PER_HALVING = 4
 
 
 def merge_tree(model: Model, prefix: str) -> pl.DataFrame:
@@ -48,8 +47,8 @@ def formed(tree: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([usage, *levels]).group_by("language", "id").sum()
 
 
-def costs_at(tree: pl.DataFrame, tally: Tally, sizes: list[int]) -> pl.DataFrame:
-    """The `cost` per line of each `language` at each `size` of the vocabulary. `sizes` ascend."""
+def costs_at(tree: pl.DataFrame, tally: Tally, unit: CostUnit, sizes: list[int]) -> pl.DataFrame:
+    """The `cost` of each `language` at each `size` of the vocabulary. `sizes` ascend."""
     grid = pl.Series("size", sizes)
     step = pl.lit(grid).search_sorted(pl.col("size")).cast(pl.Int64) - 1  # the last without it
     uses = formed(tree, tally.usage).join(tree.select("id", step=step), "id")
@@ -57,12 +56,19 @@ def costs_at(tree: pl.DataFrame, tally: Tally, sizes: list[int]) -> pl.DataFrame
     rows = tally.texts.join(grid.to_frame().with_columns(step=pl.int_range(pl.len())), how="cross")
     later = pl.col("count").fill_null(0).cum_sum(reverse=True).over("language", order_by="size")
     rows = rows.join(undone, ["language", "step"], "left")
-    return rows.select("language", "size", cost=(pl.col("tokens") + later) / pl.col("lines"))
+    return rows.select("language", "size", cost=per_unit(pl.col("tokens") + later, unit))
 
 
-def growth(tree: pl.DataFrame, tally: Tally) -> dict[str, list[float]]:
+def curve_sizes(trees: list[pl.DataFrame]) -> list[int]:
+    """Ascending sizes that all the trees can be cut to: the full one, half of it, and so on."""
+    start, full = max(tree["size"][0] for tree in trees) - 1, trees[0]["size"][-1]
+    steps = range(HALVINGS * POINTS_PER_HALVING + 1)
+    return sorted({max(start, round(full / 2 ** (step / POINTS_PER_HALVING))) for step in steps})
+
+
+def growth(
+    tree: pl.DataFrame, tally: Tally, unit: CostUnit, sizes: list[int]
+) -> dict[str, list[float]]:
     """The columns `size`, `mean_cost`, `worst_cost` and `gini`, by ascending size."""
-    start, full = tree["size"][0] - 1, tree["size"][-1]
-    sizes = np.unique(np.geomspace(max(start, full >> HALVINGS), full, POINTS).round().astype(int))
-    curves = costs_at(tree, tally, sizes.tolist()).group_by("size").agg(**cost_summary())
+    curves = costs_at(tree, tally, unit, sizes).group_by("size").agg(**cost_summary())
     return curves.sort("size").to_dict(as_series=False)

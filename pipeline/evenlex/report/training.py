@@ -1,9 +1,10 @@
 """Builds the report of a run, which compares it with standard BPE from the same counts."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import polars as pl
 from tokenizers import Tokenizer
@@ -17,17 +18,17 @@ from evenlex.digests import digest
 from evenlex.encoding import Encoder
 from evenlex.encoding.usage import table_usage
 from evenlex.errors import UserError
-from evenlex.evaluate import tally_texts
-from evenlex.evaluate.metrics import PER_LINE, Evaluation, summarize
-from evenlex.job import Job, Lines
+from evenlex.evaluate.metrics import CostUnit, Evaluation, Tally, summarize
+from evenlex.evaluate.sentences import readable, sentences
+from evenlex.evaluate.texts import Text, measure, tallies
+from evenlex.job import Job
 from evenlex.kernels.arrays import int64s
 from evenlex.model import Model
 from evenlex.model.files import tokenizer_files
 from evenlex.model.vocabulary import token_uses
 from evenlex.report import vocabulary
-from evenlex.report.growth import growth, merge_tree
-from evenlex.report.page import BASELINE, Page, Training, with_baseline
-from evenlex.report.sentences import sentences
+from evenlex.report.growth import curve_sizes, growth, merge_tree
+from evenlex.report.page import BASELINE, Page, Training
 from evenlex.text.pretrained import TOKENIZER
 
 MOST_KEPT = 8
@@ -35,50 +36,88 @@ MOST_KEPT = 8
 _kept = ContextVar[dict[str, Model] | None]("baselines", default=None)
 
 
+class Trained(NamedTuple):
+    tokenizer: Tokenizer
+    encoder: Encoder
+    tree: pl.DataFrame  # of merges
+
+
 def assess(
     job: Job,
     given: TrainingInput,
     model: Model,
-    tokenizer: Tokenizer,
-    encoder: Encoder,
-    test: Lines,
-    held_out: bool,
+    own: Trained,
+    texts: Sequence[Text],
+    held_out: Sequence[bool | None],
 ) -> tuple[Evaluation, Page]:
-    """A run's metrics on the test text, and its report."""
-    name, rules, corpus, workers = job.algorithm.title, job.rules, given.corpus, given.workers
-    corpus = given.phrases.corpus if given.phrases else corpus
-    tree, warnings = merge_tree(model, job.start.prefix), list(model.warnings)
-    tally, tokenizers = tally_texts(encoder, test, workers), {name: tokenizer}
-    metrics, merged = summarize(encoder, tally, PER_LINE, held_out), {name: (tree, tally)}
+    """A run's metrics on its evaluation texts, and its report."""
+    name, workers, test = job.algorithm.title, given.workers, texts[0]
+    trained, warnings = {name: own}, list(model.warnings)
     if not job.algorithm.is_standard_bpe:
-        standard = Bpe.standard(job.config.trainer, len(model.tokens))
         try:
-            other_tree, tokenizers[BASELINE] = _baseline(standard, given)
+            trained[BASELINE] = _baseline(
+                Bpe.standard(job.config.trainer, len(model.tokens)), given
+            )
         except UserError as error:  # a WordLevel vocabulary can be smaller than the alphabet
             warnings.append(f"Standard BPE could not be trained for comparison. {error}")
-        else:
-            other = Encoder(tokenizers[BASELINE])
-            merged[BASELINE] = other_tree, tally_texts(other, test, workers)
-            metrics["baseline"] = summarize(other, merged[BASELINE][1], PER_LINE, held_out)
+
+    encoders = {key: each.encoder for key, each in trained.items()}
+    counted = dict(zip(trained, tallies(list(encoders.values()), test, workers), strict=True))
+    results = {
+        key: summarize(encoders[key], counted[key], test.unit, held_out[0]) for key in trained
+    }
+    for text, is_held_out in zip(texts[1:], held_out[1:], strict=True):
+        found = measure(list(encoders.values()), text, workers, is_held_out)
+        for result, other in zip(results.values(), found, strict=True):
+            result.setdefault("texts", []).append(other)
+    metrics = results[name]
+    if BASELINE in results:
+        metrics["baseline"] = results[BASELINE]
 
     # WordPiece has merges too, but does not encode by them.
-    grows = job.start.settings["type"] == "BPE" and all(len(each) for each, _ in merged.values())
-    usage = table_usage(encoder, corpus)
-    uses = token_uses(usage, model.tokens)
-    specials = {token.content for token in rules.special_tokens}
-    chosen = tree["owner"].is_not_null().any()
-    languages = list(map(job.algorithm.group_of, corpus) if chosen else corpus)
-    training = Training(
-        settings=_settings(job.config),
-        growth={key: growth(*each) for key, each in merged.items() if grows},
-        shares=vocabulary.shares(vocabulary.owners(usage, tree), languages),
-        has_merges=len(tree) > 0,
-        chosen=chosen,
-        rarity=vocabulary.rarity(uses, tree, specials, rules.byte_level),
+    grows = job.start.settings["type"] == "BPE" and all(len(t.tree) for t in trained.values())
+    sizes = curve_sizes([each.tree for each in trained.values()]) if grows else []
+    curves = {
+        key: growth(trained[key].tree, counted[key], test.unit, sizes) for key in trained if grows
+    }
+    training = _training(job, given, model, own, counted[name], test.unit, curves)
+    examples = sentences(
+        {key: each.tokenizer for key, each in trained.items()}, encoders, test.lines
     )
     title = f"{name}: {metrics['vocab_size']:,} tokens"
-    examples = sentences(tokenizers, test)
-    return metrics, Page(title, with_baseline(name, metrics), warnings, examples, training)
+    return metrics, Page(title, results, warnings, examples, training)
+
+
+def _training(
+    job: Job,
+    given: TrainingInput,
+    model: Model,
+    own: Trained,
+    test: Tally,
+    unit: CostUnit,
+    curves: dict[str, Any],
+) -> Training:
+    rules, corpus, tree = job.rules, (given.phrases or given).corpus, own.tree
+    usage = table_usage(own.encoder, corpus)
+    owners, uses = vocabulary.owners(usage, tree), token_uses(usage, model.tokens)
+    shown = [readable(token, rules.maps_bytes) for token in model.tokens]
+    tokens = uses.with_columns(text=pl.Series(shown)).join(
+        owners, "id", "left", maintain_order="left"
+    )
+    chosen = tree["owner"].is_not_null().any()
+    languages = list(map(job.algorithm.group_of, corpus) if chosen else corpus)
+    second_stage = model.details.get("superwords") if len(tree) else None
+    return Training(
+        settings=_settings(job.config),
+        growth=curves,
+        is_standard=job.algorithm.is_standard_bpe,
+        shares=vocabulary.shares(owners, languages),
+        has_merges=len(tree) > 0,
+        chosen=chosen,
+        rarity=vocabulary.rarity(tokens, tree, {token.content for token in rules.special_tokens}),
+        superwords=second_stage and vocabulary.superwords(tokens, tree, test, unit, second_stage),
+        vocabulary=vocabulary.searchable(tokens),
+    )
 
 
 def _settings(config: Config) -> dict[str, str]:
@@ -108,8 +147,8 @@ def sharing_baselines() -> Iterator[None]:
         _kept.reset(token)
 
 
-def _baseline(standard: Bpe, given: TrainingInput) -> tuple[pl.DataFrame, Tokenizer]:
-    """The merge tree and tokenizer of standard BPE, trained on a run's own counts."""
+def _baseline(standard: Bpe, given: TrainingInput) -> Trained:
+    """Standard BPE, trained on a run's own counts."""
     rules, start, kept = given.rules, standard.start(given.rules), _kept.get()
     kept = {} if kept is None else kept
     # Weights, quotas and thinning all shape the tables, so the key is of their contents.
@@ -124,5 +163,5 @@ def _baseline(standard: Bpe, given: TrainingInput) -> tuple[pl.DataFrame, Tokeni
     model = kept[key] = kept.pop(key)  # the last one used goes to the end
     if len(kept) > MOST_KEPT:
         del kept[next(iter(kept))]
-    saved = tokenizer_files(model, start, rules)[TOKENIZER]
-    return merge_tree(model, start.prefix), Tokenizer.from_buffer(saved)
+    tokenizer = Tokenizer.from_buffer(tokenizer_files(model, start, rules)[TOKENIZER])
+    return Trained(tokenizer, Encoder(tokenizer), merge_tree(model, start.prefix))

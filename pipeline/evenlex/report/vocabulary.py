@@ -1,18 +1,18 @@
 """Finds the language that each token serves, and the tokens that the training text hardly uses."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from evenlex.evaluate.metrics import CostUnit, Tally
 from evenlex.model.vocabulary import main_languages
-from evenlex.report.growth import formed
-from evenlex.text.bytelevel import to_bytes
+from evenlex.report.growth import costs_at, formed
+from evenlex.text.bytelevel import spans_words
 
 PERIODS = 40
 RARE = 10  # occurrences in the whole training text
 EXAMPLES = 80
-MOST_SYMBOLS_SHOWN = 120
 BANDS = ["never", "1 to 9", "10 to 99", "100 to 999", "1,000 to 9,999", "10,000 or more"]
 
 _RESERVED = r"^(<0x[0-9A-F]{2}>|<\|padding_\d+\|>)$"
@@ -55,7 +55,7 @@ def shares(owned: pl.DataFrame, languages: list[str]) -> list[dict[str, Any]]:
     )
 
 
-def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str], byte_level: bool) -> Rarity:
+def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str]) -> Rarity:
     """Counts the learned tokens by their uses. That leaves out the alphabet and special tokens."""
     token = pl.col("token")
     is_given = (token.str.len_chars() < 2) | token.is_in(specials) | token.str.contains(_RESERVED)
@@ -63,15 +63,39 @@ def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str], byte_leve
     band = pl.sum_horizontal(pl.col("uses") >= 10**power for power in range(len(BANDS) - 1))
     sizes = dict(learned.group_by(band).len().rows())
     rare = learned.filter(pl.col("uses") < RARE).sort("uses", "id")
-    shown = rare["token", "uses"].gather_every(1 + len(rare) // EXAMPLES).rows()
-    examples = [(readable(token, byte_level), count) for token, count in shown]
+    examples = rare["text", "uses"].gather_every(1 + len(rare) // EXAMPLES).rows()
     bands = [(label, sizes.get(index, 0)) for index, label in enumerate(BANDS)]
     return Rarity(bands, len(rare), len(learned), examples)
 
 
-def readable(token: str, byte_level: bool) -> str:
-    """A token's text, with spaces, invisible characters and parts of characters made visible."""
-    if len(token) > MOST_SYMBOLS_SHOWN:
-        return readable(token[:MOST_SYMBOLS_SHOWN], byte_level) + "…"
-    text = to_bytes(token).decode(errors="backslashreplace") if byte_level else token
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.replace(" ", "␣"))
+def superwords(
+    tokens: pl.DataFrame, tree: pl.DataFrame, test: Tally, unit: CostUnit, stage: Mapping[str, int]
+) -> dict[str, Any] | None:
+    """The most used tokens that span words, and each language's cost without the second stage."""
+    later = tree.filter(pl.col("id") >= stage["first_id"])
+    if not len(later):
+        return None
+    sizes = [later["size"][0] - 1, later["size"][-1]]
+    cost = pl.col("cost").sort_by("size")
+    costs = (
+        costs_at(tree, test, unit, sizes)
+        .group_by("language")
+        .agg(before=cost.first(), after=cost.last())
+    )
+    gains = costs.with_columns(gain=(1 - pl.col("after") / pl.col("before")).fill_nan(0))
+    spanning = tokens.join(later, "id", "semi")
+    spanning = spanning.filter(list(map(spans_words, spanning["token"])))
+    common = spanning.sort(["uses", "id"], descending=[True, False]).head(EXAMPLES)
+    return {
+        "tokens": stage["tokens"],
+        "merges": len(later),
+        "examples": common["text", "uses"].rows(),
+        "gains": gains.sort(["gain", "language"], descending=[True, False]).to_dicts(),
+    }
+
+
+def searchable(tokens: pl.DataFrame) -> dict[str, list[Any]]:
+    """What the page's search reads: by id, each token's `text`, `uses` and index among `owners`."""
+    owners = tokens["owner"].drop_nulls().unique().sort().to_list()
+    index = pl.col("owner").cast(pl.Enum(owners)).to_physical().cast(pl.Int32).fill_null(-1)
+    return {"owners": owners, **tokens.select("text", "uses", index).to_dict(as_series=False)}

@@ -39,7 +39,10 @@ _ON_A_SHARED_DISK = "or pass --shared-disk if every node sees the same path"
 def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
     """The section and key of each setting that names files on this machine."""
     trainer = settings["trainer"]
-    sources = filter(None, [*settings["corpus"], trainer.get("dev"), settings["evaluate"]])
+    texts = (
+        settings["evaluate"] if isinstance(settings["evaluate"], list) else [settings["evaluate"]]
+    )
+    sources = filter(None, [*settings["corpus"], trainer.get("dev"), *texts])
     paths = [(trainer, "initial_vocab"), (trainer, "fixed_vocab")]
     paths_or_hub_names = [(trainer, "extend"), (settings["tokenizer"], "like")]
     if isinstance(trainer["special_tokens"], dict):
@@ -59,7 +62,7 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
 
 def pack(config: Config, shared_disk: bool) -> bytes:
     settings = config.model_dump(mode="json")
-    sources = [*config.corpus, algorithm_for(config.trainer).dev, config.evaluate]
+    sources = [*config.corpus, algorithm_for(config.trainer).dev, *config.evaluation_texts]
     if any(source and not isinstance(source.dataset, str | None) for source in sources):
         raise UserError("A Dataset object cannot be shipped. Save it as parquet in object storage.")
     for key in ("output", "counts"):

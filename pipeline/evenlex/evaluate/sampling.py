@@ -57,17 +57,20 @@ class LanguageSample:
         return int(len(table) * growth), int(lengths.sum() * growth)
 
 
-def read_samples(sources: Sequence[Source], quotas: Quotas) -> dict[str, LanguageSample]:
+def read_samples(
+    sources: Sequence[Source], quotas: Quotas, nbytes: int = 0
+) -> dict[str, LanguageSample]:
     """A sample of each language, by name. Of those that a column names, rare ones may be missed."""
     files = [whole_files(source, index) for index, source in enumerate(sources)]
     groups = estimated(by_language(chain.from_iterable(files)))
-    share = max(SAMPLE_BYTES // len(groups), LEAST_BYTES)
+    nbytes = nbytes or SAMPLE_BYTES
+    share = max(nbytes // len(groups), LEAST_BYTES)
     first_caps = caps_by_source(sources, named_sizes(groups), quotas)
 
     def amount(key: Key) -> int:
         if key[1]:
             return min(share, first_caps[key[0]].of(key[1]) or share)
-        return max(share, SAMPLE_BYTES // (2 * len(sources)))
+        return max(share, nbytes // (2 * len(sources)))
 
     found: dict[Key, dict[str, LanguageSample]] = {}
     for index, source in enumerate(sources):

@@ -1,0 +1,58 @@
+"""Finds evaluation text that is also in a sample of the corpus."""
+
+import math
+from collections.abc import Mapping
+
+import polars as pl
+import pyarrow as pa
+
+from evenlex.evaluate.sampling import LanguageSample
+from evenlex.sources.read import text_bytes
+
+SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
+MOST_COPIED = 0.05  # of a language's text, for it to count as held out
+FEWEST_COPIES = 3  # from which a share is estimated
+MOST_MISSED = 0.05  # the chance that a sample misses copies that are there in every language
+
+Samples = Mapping[str, LanguageSample]
+
+
+def copies(samples: Samples, texts: Mapping[str, pa.Array]) -> pl.DataFrame:
+    """For each `language`, its distinct `documents` with a long line, and how many are `copies`.
+
+    A document is a copy if over half of its long lines are in the sample, under any language.
+    """
+    line = pl.col("line")
+
+    def lines(documents: pa.Array | pa.ChunkedArray) -> pl.LazyFrame:
+        rows = pl.LazyFrame({"line": documents}).with_row_index("document")
+        rows = rows.with_columns(line.str.split("\n")).explode("line")
+        return rows.with_columns(line.str.strip_chars()).filter(
+            line.str.len_bytes() >= SHORTEST_COPY
+        )
+
+    wanted = pl.concat(
+        lines(documents.unique()).with_columns(language=pl.lit(name))
+        for name, documents in texts.items()
+    ).collect()
+    chunks = [chunk for sample in samples.values() for chunk in sample.documents.chunks]
+    known = lines(pa.chunked_array(chunks, pa.large_string()))
+    found = known.join(wanted.lazy(), "line", "semi").collect()["line"]
+    is_copy = line.is_in(found.implode())
+    documents = wanted.with_columns(is_copy).group_by("language", "document").agg(line.mean() > 0.5)
+    return (
+        documents.group_by("language").agg(documents=pl.len(), copies=line.sum()).sort("language")
+    )
+
+
+def is_held_out(samples: Samples, texts: Mapping[str, pa.Array]) -> bool | None:
+    """Whether the corpus is free of a text. None if the sample holds too little of it to tell."""
+    read = {name: sum(map(text_bytes, sample.documents.chunks)) for name, sample in samples.items()}
+    overall = sum(read.values()) / max(sum(each.total_bytes for each in samples.values()), 1)
+    shares = []
+    for name, documents, found in copies(samples, texts).rows():
+        share = min(1, read[name] / max(samples[name].total_bytes, 1) if name in read else overall)
+        if found >= min(FEWEST_COPIES, documents) and found > MOST_COPIED * share * documents:
+            return False
+        shares.append(share)
+    return math.prod(1 - share for share in shares) <= MOST_MISSED or None
