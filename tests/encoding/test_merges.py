@@ -36,6 +36,16 @@ def test_merges_equal_the_obvious_loop(words, merges):
     assert rows(*merged) == [slow_merge(word, merges) for word in words]
 
 
+def test_many_words_of_every_length_under_many_merges():
+    chance = np.random.default_rng(0)
+    merges = np.column_stack([chance.integers(0, 40, (900, 2)), chance.integers(0, 45, 900)])
+    sizes = [*chance.integers(0, 70, 400), *range(250, 260), 0, 1]
+    words = [chance.integers(-1, 40, size).tolist() for size in chance.permutation(sizes)]
+    symbols = np.array([symbol for word in words for symbol in word], np.int32)
+    merged = merge_in_place(merge_table(merges), symbols, offsets_of(words))
+    assert rows(*merged) == [slow_merge(word, merges.tolist()) for word in words]
+
+
 def test_words_of_a_million_symbols():
     merges = np.array([(level, level, level + 1) for level in range(30)], np.int32)
     offsets = np.array([0, 2**20 + 5, 2**20 + 5, 2**21 + 5])

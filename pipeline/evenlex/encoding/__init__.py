@@ -68,7 +68,7 @@ class Encoder:
 
     def _words(self, data: Bytes, offsets: Int64s, dropout: float = 0.0) -> Rows:
         if self.rules.byte_level:
-            points = _BYTE_POINTS[data[offsets[0] : offsets[-1]]]
+            points = _BYTE_POINTS.take(data[offsets[0] : offsets[-1]])
             return self.model.encode(points, offsets - offsets[0], dropout)
         points = np.empty(offsets[-1] - offsets[0], np.int32)
         bounds = np.zeros(len(offsets), np.int64)

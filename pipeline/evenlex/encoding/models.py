@@ -9,9 +9,10 @@ import numpy as np
 from evenlex.encoding.rows import Rows, longest, row_of
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import Int32s, Int64s, offsets_of
-from evenlex.kernels.encode import ABSENT, Trie, fill_trie, merge, pair_table
+from evenlex.kernels.encode import ABSENT, Trie, batches, fill_trie, merge, pair_table
 from evenlex.kernels.encode import models as kernels
-from evenlex.kernels.encode.merge import MergeScratch, MergeTable
+from evenlex.kernels.encode.merge import MergeScratch
+from evenlex.kernels.encode.ranks import MergeTable, fill_ranks
 from evenlex.model import unknown_id
 
 UNIGRAM_UNKNOWN_PENALTY = 10.0
@@ -54,8 +55,11 @@ class WordModel:
             byte_ids[:] = [ids.get(f"<0x{byte:02X}>", ABSENT) for byte in range(256)]
             self._most_ids_per_point = 4 + len((prefix + suffix).encode())
         trie = _trie(tokens, [ids[token] for token in tokens])
+        singles = {ord(t): ids[t] for t in tokens if len(t) == 1} if not prefix + suffix else {}
+        characters = np.full(max(singles, default=-1) + 1, ABSENT, np.int32)
+        characters[list(singles)] = list(singles.values())
         affixes = code_points(prefix), code_points(suffix)
-        self._lexicon = kernels.Lexicon(trie, self.unknown, byte_ids, *affixes)
+        self._lexicon = kernels.Lexicon(trie, self.unknown, byte_ids, *affixes, characters)
 
     def encode(self, points: Int32s, offsets: Int64s, dropout: float = 0.0) -> Rows:
         model = self._model
@@ -91,7 +95,7 @@ class WordModel:
 
 
 def merge_ids(model: dict[str, Any]) -> Int32s:
-    """The merges of a BPE model, as `tokenizers` saves it, in the form `apply_merges` takes."""
+    """The merges of a BPE model, as `tokenizers` saves it, in the form `merge_table` takes."""
     ids, skip = model["vocab"], len(model.get("continuing_subword_prefix") or "")
     tokens = (t for left, right in model["merges"] for t in (left, right, left + right[skip:]))
     return np.fromiter(map(ids.__getitem__, tokens), np.int32).reshape(-1, 3)
@@ -99,8 +103,10 @@ def merge_ids(model: dict[str, Any]) -> Int32s:
 
 def merge_table(merges: Int32s) -> MergeTable:
     merges = np.array(merges, np.int32, order="C").reshape(-1, 3)
-    table = MergeTable(pair_table(len(merges)), merges[:, 2].copy())
-    merge.fill_ranks(table.ranks, merges)
+    bits = len(merges).bit_length() + 2
+    direct = np.full(1 << bits, 2**bits - 2, np.uint64)
+    table = MergeTable(pair_table(len(merges)), merges[:, 2].copy(), direct, bits)
+    fill_ranks(table, merges)
     return table
 
 
@@ -116,5 +122,5 @@ def merge_in_place(
             table, scratch, symbols, offsets, merged[1:], queue, float(dropout)
         )
     else:
-        merge.merge_words(table, scratch, symbols, offsets, merged[1:])
+        batches.merge_words(table, scratch, batches.empty_batch(), symbols, offsets, merged[1:])
     return symbols[: merged[-1]], merged

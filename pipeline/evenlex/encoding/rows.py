@@ -33,12 +33,22 @@ class RowTable:
         self._values = np.concatenate([values, np.zeros(STRIDE, values.dtype)])
         self._offsets = offsets
 
-    def join(self, rows: Int32s, groups: Int64s) -> Rows:
-        """One row for each group of row numbers. They must exist, and the groups span them."""
+    def join(
+        self, rows: Int32s, groups: Int64s, first: int | None = None, last: int | None = None
+    ) -> Rows:
+        """One row for each group of row numbers. They must exist, and the groups span them.
+
+        If given, the values `first` and `last` begin and end every row of the result.
+        """
+        before, after = int(first is not None), int(last is not None)
         offsets = np.zeros(len(groups), np.int64)
-        measure_rows(self._offsets, rows, groups, offsets[1:])
+        measure_rows(self._offsets, rows, groups, before + after, offsets[1:])
         out = np.empty(offsets[-1] + STRIDE, self._values.dtype)
-        copy_rows(self._values, self._offsets, rows, out)
+        copy_rows(self._values, self._offsets, rows, groups, offsets[:-1] + before, out)
+        if before:
+            out[offsets[:-1]] = first
+        if after:
+            out[offsets[1:] - 1] = last
         return out[:-STRIDE], offsets
 
 

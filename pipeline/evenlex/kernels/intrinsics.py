@@ -9,6 +9,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+_WORD = ir.IntType(64)
+
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of `array[index]`, the first two arguments, without any check."""
@@ -30,31 +32,47 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-def _word_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The address of eight bytes, which are checked when Numba checks bounds."""
+def _span(context: Any, builder: Any, signature: Any, arguments: Any, count: int, kind: Any) -> Any:
+    """A pointer to `count` elements as one `kind`. They are checked when Numba checks bounds."""
     if context.enable_boundscheck:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         index = arguments[1]
-        for edge in (index, builder.add(index, index.type(7))):
+        for edge in (index, builder.add(index, index.type(count - 1))):
             cgutils.do_boundscheck(context, builder, edge, array.nitems)
-    word = context.get_value_type(types.uint64)
-    return builder.bitcast(_address(context, builder, signature, arguments), word.as_pointer())
+    return builder.bitcast(_address(context, builder, signature, arguments), kind.as_pointer())
 
 
 def _load8(typing: Any, data: Any, index: Any) -> Any:
     """`data[index : index + 8]` as a little-endian number."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_word_address(context, builder, signature, arguments), align=1)
+        return builder.load(_span(context, builder, signature, arguments, 8, _WORD), align=1)
 
     return types.uint64(data, types.intp), generate
 
 
 def _store8(typing: Any, data: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _word_address(context, builder, signature, arguments), align=1)
+        builder.store(
+            arguments[2], _span(context, builder, signature, arguments, 8, _WORD), align=1
+        )
 
     return types.void(data, types.intp, types.uint64), generate
+
+
+def _least32(typing: Any, array: Any, index: Any) -> Any:
+    """The least of `array[index : index + 32]`, which are uint32, in vector instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(cgutils.int32_t, 32)
+        kind = ir.FunctionType(cgutils.int32_t, [vector])
+        least = cgutils.get_or_insert_function(
+            builder.module, kind, "llvm.vector.reduce.umin.v32i32"
+        )
+        address = _span(context, builder, signature, arguments, 32, vector)
+        return builder.call(least, [builder.load(address, align=4)])
+
+    return types.uint32(array, types.intp), generate
 
 
 def _atomic(operation: str) -> Any:
@@ -79,5 +97,6 @@ let_others_run: Callable[[], int] = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+least32: Callable[[Any, Any], Any] = intrinsic(_least32)
 load8: Callable[[Any, int], Any] = intrinsic(_load8)
 store8: Callable[[Any, int, Any], None] = intrinsic(_store8)

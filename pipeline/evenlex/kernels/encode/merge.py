@@ -5,19 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from evenlex.kernels.arrays import Int32s, Int64s
-from evenlex.kernels.encode import ABSENT, find, store
+from evenlex.kernels.encode import ABSENT, find
+from evenlex.kernels.encode.ranks import MergeTable
 from evenlex.kernels.jit import helper, kernel
 
 NO_MERGE = 2**63 - 1
 POSITION = 2**32 - 1
-
-
 CANDIDATES_PER_SYMBOL = 3  # one at the start, and two for each merge
-
-
-class MergeTable(NamedTuple):
-    ranks: Int64s  # a pair table: (left, right) to rank
-    results: Int32s  # by rank
 
 
 class MergeScratch(NamedTuple):
@@ -28,13 +22,6 @@ class MergeScratch(NamedTuple):
     tree: Int64s
     after: Int32s  # the position of the next token, or n
     before: Int32s  # the position of the previous token, or -1
-
-
-@kernel
-def fill_ranks(ranks: Int64s, merges: Int32s) -> None:
-    """A pair that is listed twice keeps its later rank, as in `tokenizers`."""
-    for rank in range(len(merges)):
-        store(ranks, merges[rank, 0], merges[rank, 1], rank)
 
 
 @helper
@@ -88,18 +75,11 @@ def write_tokens(scratch: MergeScratch, word: Int32s, out: Int32s, written: int)
     return written
 
 
-@kernel
-def merge_words(
-    table: MergeTable, scratch: MergeScratch, symbols: Int32s, offsets: Int64s, ends: Int64s
-) -> None:
-    """Overwrite the symbols, from the start, with the words' tokens. Word i ends at `ends[i]`."""
-    written = 0
-    for index in range(len(ends)):
-        word = symbols[offsets[index] : offsets[index + 1]]
-        start_word(table, scratch, word)
-        while len(word) and scratch.tree[1] != NO_MERGE:
-            merge(table, scratch, word, scratch.tree[1])
-        ends[index] = written = write_tokens(scratch, word, symbols, written)
+@helper
+def merge_word(table: MergeTable, scratch: MergeScratch, word: Int32s) -> None:
+    start_word(table, scratch, word)
+    while len(word) and scratch.tree[1] != NO_MERGE:
+        merge(table, scratch, word, scratch.tree[1])
 
 
 class Queue(NamedTuple):
@@ -165,7 +145,7 @@ def merge_words_with_dropout(
     queue: Queue,
     dropout: float,
 ) -> None:
-    """Otherwise like `merge_words`."""
+    """Otherwise like `batches.merge_words`."""
     written = 0
     for index in range(len(ends)):
         word = symbols[offsets[index] : offsets[index + 1]]

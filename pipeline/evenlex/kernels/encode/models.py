@@ -6,6 +6,8 @@ ids one after another to `out`, and where word i ends to `ends[i]`.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from evenlex.kernels.arrays import Floats, Int32s, Int64s
 from evenlex.kernels.encode import ABSENT, ROOT, Trie, descend, find, token_at
 from evenlex.kernels.jit import helper, kernel
@@ -17,6 +19,7 @@ class Lexicon(NamedTuple):
     byte_ids: Int32s  # by byte value, the id of `<0xAB>`; all ABSENT without byte fallback
     prefix: Int32s  # code points that mark a token which continues a word
     suffix: Int32s  # code points that mark a token which ends a word
+    characters: Int32s  # by code point, its id or ABSENT; empty if there is a prefix or suffix
 
 
 class BestSplits(NamedTuple):
@@ -117,6 +120,17 @@ def _symbols(
     return written + waiting
 
 
+@helper
+def _plain_symbols(characters: Int32s, word: Int32s, out: Int32s, written: int) -> bool:
+    """Write each character's id, as `_symbols` would. False if one is not in `characters`."""
+    for at in range(np.uint64(len(word))):
+        point = np.uint64(word[at])
+        if point >= np.uint64(len(characters)) or characters[point] == ABSENT:
+            return False
+        out[np.uint64(written) + at] = characters[point]
+    return True
+
+
 @kernel
 def first_symbols(
     lexicon: Lexicon,
@@ -133,11 +147,13 @@ def first_symbols(
     for index in range(len(ends)):
         word = points[offsets[index] : offsets[index + 1]]
         token = _whole(lexicon.trie, word) if ignore_merges else ABSENT
-        if token == ABSENT:
-            written = _symbols(lexicon, word, out, written, fuse_unknown, drop_unknown)
-        else:
+        if token != ABSENT:
             out[written] = token
             written += 1
+        elif _plain_symbols(lexicon.characters, word, out, written):
+            written += len(word)
+        else:
+            written = _symbols(lexicon, word, out, written, fuse_unknown, drop_unknown)
         ends[index] = written
 
 

@@ -14,10 +14,11 @@ _NEWLINE, _ZERO, _NINE, _SPACE, _TAB, _RETURN = b"\n09 \t\r"
 
 
 @kernel
-def measure_rows(offsets: Int64s, rows: Int32s, groups: Int64s, ends: Int64s) -> None:
-    """Where each group of the chosen rows ends, once they are all joined."""
+def measure_rows(offsets: Int64s, rows: Int32s, groups: Int64s, extra: int, ends: Int64s) -> None:
+    """Where each group of the chosen rows ends, once all are joined, with `extra` values each."""
     total = 0
     for group in range(len(ends)):
+        total += extra
         for at in range(groups[group], groups[group + 1]):
             row = np.uint64(rows[np.uint64(at)])
             total += offsets[row + np.uint64(1)] - offsets[row]
@@ -25,17 +26,28 @@ def measure_rows(offsets: Int64s, rows: Int32s, groups: Int64s, ends: Int64s) ->
 
 
 @kernel
-def copy_rows(values: NDArray[Any], offsets: Int64s, rows: Int32s, out: NDArray[Any]) -> None:
-    """Join the chosen rows. Copying past a row's end spares a mispredicted branch for each."""
-    written = 0
-    for at in range(len(rows)):
-        row = np.uint64(rows[at])
-        start, stop = offsets[row], offsets[row + np.uint64(1)]
-        while start < stop:
-            for step in range(STRIDE):
-                out[np.uint64(written + step)] = values[np.uint64(start + step)]
-            written += min(STRIDE, stop - start)
-            start += STRIDE
+def copy_rows(
+    values: NDArray[Any],
+    offsets: Int64s,
+    rows: Int32s,
+    groups: Int64s,
+    places: Int64s,
+    out: NDArray[Any],
+) -> None:
+    """Join the rows of group i at `out[places[i]:]`.
+
+    Copying past a row's end spares a mispredicted branch for each.
+    """
+    for group in range(len(places)):
+        written = places[group]
+        for at in range(groups[group], groups[group + 1]):
+            row = np.uint64(rows[np.uint64(at)])
+            start, stop = offsets[row], offsets[row + np.uint64(1)]
+            while start < stop:
+                for step in range(STRIDE):
+                    out[np.uint64(written + step)] = values[np.uint64(start + step)]
+                written += min(STRIDE, stop - start)
+                start += STRIDE
 
 
 @kernel
