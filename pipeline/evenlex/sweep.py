@@ -42,7 +42,7 @@ class Sweep:
     page: Page = field(repr=False)
 
     def __str__(self) -> str:
-        steps = [aligned(listed(SIZE_COLUMNS, series)) for series in self.sizes]
+        steps = [aligned(listed(SIZE_COLUMNS, series)) + "\n" for series in self.sizes]
         if steps:
             note = f"Each step is from the size before. Parameters are at a width of {WIDTH:,}."
             steps = ["\nWhich size?", *steps, note]

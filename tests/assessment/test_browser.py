@@ -58,7 +58,8 @@ def evaluate(folder, *models):
 def three(folder):
     run = evenlex.train(project(folder, NAMES, vocab_size=1200))
     reference_tokenizer("wordpiece").save(f"{folder}/wordpiece.json")
-    return run, evaluate(folder, run.url, folder / "wordpiece.json")
+    cut(run.tokenizer, 400).save(f"{folder}/small.json")
+    return run, evaluate(folder, folder / "small.json", run.url, folder / "wordpiece.json")
 
 
 @made
@@ -202,15 +203,15 @@ def test_three_hundred_languages_are_all_named_and_sort(reader, many):
 
 
 def test_a_comparison_shows_who_wins_and_each_one_s_sentence(reader, three):
-    folder, (_, results) = three
+    folder, (run, results) = three
     reader.open(folder / "compared.html")
     winners = reader.each(
         "#winners tbody tr", "[...e.querySelectorAll('bdi')].map(b => b.innerText)"
     )
-    assert dict(winners) == {
-        name: min(results, key=lambda model: results[model]["languages"][name]["cost"])
-        for name in NAMES
-    }
+    costs = {model: each["languages"]["hin_Deva"]["cost"] for model, each in results.items()}
+    assert min(costs, key=costs.get).endswith("wordpiece.json")  # one unknown token for a word
+    assert {row[0]: row[1:] for row in winners} == {name: [run.url] for name in NAMES}
+    assert "cannot win" in reader.one("#winners").text
     other = Tokenizer.from_file(f"{folder}/wordpiece.json")
     counts = [str(len(other.encode(text))) for text in reader.each("#sentences blockquote")]
     assert reader.each("#sentences .version:last-child b") == counts

@@ -19,7 +19,7 @@ from evenlex.model import Merges, Model
 from evenlex.model.cut import cut
 from evenlex.model.vocabulary import token_uses
 from evenlex.report import cost_chart, vocabulary
-from evenlex.report.charts import round_ticks
+from evenlex.report.charts import halvings, round_ticks
 from evenlex.report.growth import curve_sizes, growth, merge_tree
 from evenlex.report.page import language_name
 from evenlex.sweep import sweep
@@ -147,9 +147,11 @@ def test_every_token_of_a_sentence_is_visible(run):
     assert all(piece.strip() and piece.isprintable() for piece in found)
 
 
-def test_superwords_and_each_language_s_gain(tmp_path):
-    config = project(tmp_path, variant="balanced", vocab_size=1500, superwords=0.3)
-    run = evenlex.train(config)
+@pytest.mark.parametrize("kind", ["bpe", "parity_bpe"])
+def test_superwords_and_each_language_s_gain(config, tmp_path, kind):
+    trainer = {"type": kind, "vocab_size": 1500, "superwords": 0.3}
+    run = evenlex.train(config | {"output": tmp_path, "trainer": trainer})
+    assert run.metrics["baseline"]["vocab_size"] == 1500
     stage = run.manifest["model"]["superwords"]
     page = (
         run.files["report.html"].decode().partition('id="superwords"')[2].partition("<section")[0]
@@ -201,6 +203,13 @@ def test_ticks_enclose_the_values(values):
     ticks = round_ticks(values)
     assert 2 <= len(ticks) <= 8
     assert ticks[0] - 1e-9 <= min(values) and max(values) <= ticks[-1] + 1e-9
+
+
+@given(st.integers(1, 10**6), st.integers(1, 10**6))
+def test_a_logarithmic_axis_has_few_ascending_ticks(low, more):
+    ticks = halvings(low, low + more)
+    assert ticks == sorted(set(ticks)) and len(ticks) <= 6
+    assert halvings(256, 4000) == [256, 500, 1000, 2000, 4000]
 
 
 def test_the_cost_chart_stands_alone(run):

@@ -57,8 +57,13 @@ def health(tokenizer: Tokenizer, encoder: Encoder, texts: Sequence[Text]) -> dic
     text = {token: data.decode(errors="ignore") for token, data in spelled.items()}
     partial = {token for token, data in spelled.items() if len(text[token].encode()) < len(data)}
     is_made = _model_test(tokenizer, model, affixes)
+    # Most tokens come out of their own text, which is quick to try for all at once.
+    encoded = _if_encodable(encoder.encode, string_column(list(text.values())))
+    met = set(encoded[0].tolist() if encoded else ())
 
     def is_reachable(token: str) -> bool:
+        if ids[token] in met:
+            return True
         in_word = token in partial or _fits_a_word(tokenizer, stems[token], text[token])
         return in_word and is_made(token)
 

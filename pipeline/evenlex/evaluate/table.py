@@ -1,6 +1,6 @@
 """Formats evaluations as plain tables, and defines the columns that the pages show too."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -109,11 +109,11 @@ def caveats(results: Mapping[str, Evaluation]) -> list[str]:
     if len({(result["held_out"], *result["languages"]) for result in results.values()}) > 1:
         found.append("These were not all measured on the same text, so their figures differ by it.")
     for name, result in results.items():
-        rates = {key: figures["unknown_rate"] for key, figures in result["languages"].items()}
-        if lossy := [key for key, rate in rates.items() if rate > MOST_UNKNOWN]:
+        languages = result["languages"].items()
+        if lossy := {key: each["unknown_rate"] for key, each in languages if loses_text(each)}:
             found.append(
                 f"{name} loses text, so its figures look better than they are: up to "
-                f"{max(rates.values()):.0%} of its tokens are the unknown one in {listing(lossy)}."
+                f"{max(lossy.values()):.0%} of its tokens are the unknown one in {listing(lossy)}."
             )
     return found
 
@@ -137,7 +137,8 @@ def comparison(results: Mapping[str, Evaluation]) -> str:
         rows = [["Cost" if number == 1 else f"Cost on text {number}", *found]]
         rows += [[name, *map(format_cost, costs)] for name, costs in by_language(found).items()]
         rows.append([""] * len(rows[0]))
-        rows += [[column.title, *map(column.show, found.values())] for column in SUMMARY_COLUMNS]
+        columns = summary_columns(next(iter(found.values()))) if number > 1 else SUMMARY_COLUMNS
+        rows += [[column.title, *map(column.show, found.values())] for column in columns]
         tables.append(_annotated(rows, found))
     checks = [result["health"] for result in results.values()]
     rows = [[column.title, *map(column.show, checks)] for column in HEALTH_COLUMNS]
@@ -149,9 +150,28 @@ def comparison(results: Mapping[str, Evaluation]) -> str:
     return "\n\n".join([*tables, "\n".join([aligned([["Health", *results], *rows]), *changes])])
 
 
-def wins(costs: Mapping[str, list[float]]) -> Counter[int]:
-    """By a tokenizer's column, the number of languages in which none is cheaper."""
-    return Counter(i for row in costs.values() for i, cost in enumerate(row) if cost == min(row))
+def loses_text(figures: Mapping[str, Any]) -> bool:
+    return figures["unknown_rate"] > MOST_UNKNOWN
+
+
+def winners(results: Mapping[str, Evaluation], key: str) -> dict[str, list[str]]:
+    """By language, the tokenizers with the lowest figure among those that do not lose its text."""
+    found = {}
+    for language, row in by_language(results, key).items():
+        sound = {
+            name: value
+            for (name, result), value in zip(results.items(), row, strict=True)
+            if value is not None and not loses_text(result["languages"][language])
+        }
+        lowest = min(sound.values(), default=None)
+        found[language] = [name for name, value in sound.items() if value == lowest]
+    return found
+
+
+def summary_columns(result: Evaluation) -> Sequence[Column]:
+    """For a further text. With one language, those that compare languages are left out."""
+    several = len(result["languages"]) > 1
+    return SUMMARY_COLUMNS if several else (*SUMMARY_COLUMNS[:2], *_TEXT_COLUMNS)
 
 
 def listed(columns: Sequence[Column], figures: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:

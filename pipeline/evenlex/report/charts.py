@@ -45,9 +45,11 @@ def round_ticks(values: Iterable[float], zero: bool = False, most: int = 5) -> l
 
 
 def halvings(low: float, high: float) -> list[float]:
-    """Ticks for a logarithmic axis from `low` to `high`, each about twice the one before."""
-    steps = min(5, max(1, round(math.log2(high / low))))
-    return [round(low * (high / low) ** (step / steps)) for step in range(steps + 1)]
+    """Ticks for a logarithmic axis: `low`, `high`, and up to four of `high`'s halves between."""
+    span = math.log2(high / low)
+    stride = max(1, math.ceil(round(span) / 5))
+    steps = range(stride, math.ceil(span - 0.7 * stride), stride)
+    return [low, *(round(high / 2**step) for step in reversed(steps)), high]
 
 
 def points(xs: Iterable[float], ys: Iterable[float], x: Scale, y: Scale) -> str:

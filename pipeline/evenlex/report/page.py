@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import jinja2
+import langcodes
 import pycountry
 from markupsafe import Markup
 
@@ -112,6 +113,11 @@ def language_name(code: str) -> str:
     return found.name.partition(" (")[0] if found and found.scope != "S" else ""
 
 
+def _language_tag(code: str) -> str:
+    """The value of a `lang` attribute, by which a browser chooses fonts. It is empty if unknown."""
+    return langcodes.standardize_tag(re.split("[_-]", code)[0]) if language_name(code) else ""
+
+
 def _dotted(token: str) -> str:
     """A token that starts with a combining mark gets a dotted circle to carry it."""
     return f"◌{token}" if token and unicodedata.category(token[0])[0] == "M" else token
@@ -144,6 +150,7 @@ def _environment() -> jinja2.Environment:
         commas="{:,}".format,
         percent="{:.1%}".format,
         language_name=language_name,
+        language_tag=_language_tag,
         dotted=_dotted,
         direction=_direction,
         visible=functools.partial(readable, maps_bytes=False),

@@ -94,7 +94,8 @@ class Bpe(_Merging[BpeConfig]):
     @property
     def is_standard_bpe(self) -> bool:
         config = self.config
-        return config.type == "bpe" and not (config.whole_characters or config.require_support)
+        options = config.whole_characters, config.require_support, config.superwords
+        return config.type == "bpe" and not any(options)
 
     def prepare(self, section: TokenizerConfig) -> tuple[Start, TextRules]:
         if self.config.superwords and not (section.preset or section.like):
