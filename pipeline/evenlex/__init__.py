@@ -9,13 +9,19 @@ from evenlex.process import library_call
 if TYPE_CHECKING:
     from evenlex.outputs import Run, open_run
     from evenlex.run import count, train
+    from evenlex.shards import tokenize
     from evenlex.yttm import BPE, OutputType
 
 __version__ = "0.2.0"
-__all__ = ["BPE", "OutputType", "Run", "UserError", "count", "open_run", "train"]
+__all__ = ["BPE", "OutputType", "Run", "UserError", "count", "open_run", "tokenize", "train"]
 
 # Loaded on first use, so that the command line can tune polars before it is imported.
-_HOMES = {"yttm": ("BPE", "OutputType"), "outputs": ("Run", "open_run"), "run": ("count", "train")}
+_HOMES = {
+    "yttm": ("BPE", "OutputType"),
+    "outputs": ("Run", "open_run"),
+    "run": ("count", "train"),
+    "shards": ("tokenize",),
+}
 
 
 @library_call()

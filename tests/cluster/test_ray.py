@@ -148,7 +148,7 @@ def test_a_job_ships_local_inputs_and_reads_the_hub(nodes, bucket, hub, tmp_path
 
 def test_missing_dependencies_are_installed(nodes, bucket, stored, reference):
     server = JobServer(nodes.jobs)
-    job = server.submit(pack(load_config(settings(bucket)), False), ["tiny>=1", "numpy"], False)
+    job = server.submit(pack(load_config(settings(bucket)), False), ["tiny>=1", "numpy"], ["train"])
     log = "".join(server.follow(job))
     assert server.state(job).name == "succeeded", (server.state(job), log)
     assert "tiny>=1" in server._client.get_job_info(job).runtime_env["pip"]["packages"]

@@ -25,7 +25,7 @@ def packed(root, shared_disk=False, **changes):
 def unpacked(data, folder, monkeypatch):
     monkeypatch.chdir(folder)  # so that it is changed back
     Path("bundle.zip").write_bytes(data)
-    return bundle.unpack("bundle.zip")
+    return bundle.unpack("bundle.zip")[0]
 
 
 @pytest.mark.parametrize("key", ["output", "counts"])
@@ -62,7 +62,7 @@ def test_a_bundle_holds_every_local_input(tmp_path, expected, bucket, monkeypatc
 def test_with_a_shared_disk_paths_become_absolute(tmp_path, expected, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = unpacked(packed(".", shared_disk=True, output="run"), tmp_path, monkeypatch)
-    assert config == load_config(settings(tmp_path)) and os.listdir() == ["config.json"]
+    assert config == load_config(settings(tmp_path)) and not os.path.exists("inputs")
 
 
 def test_requirements_follow_the_stores_in_use():

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from evenlex.cli import jobs, models, runs, yttm
+from evenlex.cli import jobs, models, runs, shards, yttm
 from evenlex.cli.arguments import Command
 from evenlex.errors import UserError, explaining_memory_errors
 from evenlex.process import own_process
@@ -18,7 +18,7 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,  # they would print local variables, secrets among them
         rich_markup_mode=None,
     )
-    for module in (runs, models, jobs, yttm):
+    for module in (runs, models, shards, jobs, yttm):
         for command in module.COMMANDS:
             app.command(cls=Command)(command)
     return app

@@ -21,6 +21,10 @@ Address = Annotated[
     ),
 ]
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` printed.")]
+Wait = Annotated[bool, typer.Option(help="Show a submitted job's log until it ends.")]
+SharedDisk = Annotated[
+    bool, typer.Option("--shared-disk", help="Every node sees this machine's paths: ship none.")
+]
 
 
 def _server(address: str) -> JobServer:
@@ -38,15 +42,25 @@ def _follow(server: JobServer, job: str, to_stderr: bool) -> None:
         raise typer.Exit(130) from None
 
 
+def run_job(address: str, bundle: bytes, needed: list[str], command: list[str], wait: bool) -> None:
+    """Submit a job and print its id. With `wait`, show its log, and fail if it does."""
+    server = _server(address)
+    job = server.submit(bundle, needed, command)
+    typer.echo(job)
+    if wait:
+        _follow(server, job, to_stderr=True)
+        if (state := server.state(job)).exit_status:
+            progress.note(f"{job} {state}")
+            raise typer.Exit(state.exit_status)
+
+
 def submit(
     config: ConfigFile,
     overrides: Overrides = None,
     address: Address = DEFAULT_ADDRESS,
-    wait: Annotated[bool, typer.Option(help="Show the job's log until it ends.")] = True,
+    wait: Wait = True,
     overwrite: Overwrite = False,
-    shared_disk: Annotated[
-        bool, typer.Option("--shared-disk", help="Every node sees this machine's paths: ship none.")
-    ] = False,
+    shared_disk: SharedDisk = False,
 ) -> None:
     """Run a config as a job on a Ray cluster, and print the job's id."""
     from evenlex.config.load import load_config
@@ -54,15 +68,8 @@ def submit(
     loaded = load_config(config, overrides or ())
     from evenlex.submit.bundle import pack, requirements
 
-    bundle = pack(loaded, shared_disk)
-    server = _server(address)
-    job = server.submit(bundle, requirements(loaded), overwrite)
-    typer.echo(job)
-    if wait:
-        _follow(server, job, to_stderr=True)
-        if (state := server.state(job)).exit_status:
-            progress.note(f"{job} {state}")
-            raise typer.Exit(state.exit_status)
+    command = ["train", *["--overwrite"] * overwrite]
+    run_job(address, pack(loaded, shared_disk), requirements(loaded), command, wait)
 
 
 def status(job: JobId, address: Address = DEFAULT_ADDRESS) -> None:

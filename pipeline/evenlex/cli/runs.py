@@ -50,7 +50,7 @@ def init(
     print(f"Wrote evenlex.yaml and sample/. {run}: evenlex train evenlex.yaml")
 
 
-def _tuned_config(config: str, overrides: list[str] | None) -> Config:
+def tuned_config(config: str, overrides: list[str] | None) -> Config:
     """Load a config, and tune the libraries for it before the work imports them."""
     from evenlex.config.load import load_config
 
@@ -109,9 +109,9 @@ def train(
             tune_libraries(None)
             from evenlex.submit.bundle import unpack
 
-            loaded = unpack(config)
+            loaded, _ = unpack(config)
         else:
-            loaded = _tuned_config(config, overrides)
+            loaded = tuned_config(config, overrides)
         from evenlex import run
         from evenlex.outputs.manifest import summarize
 
@@ -122,7 +122,7 @@ def count(config: ConfigFile, overrides: Overrides = None) -> None:
     """Store the word-count tables, and stop."""
 
     with stopping_at_once():
-        loaded = _tuned_config(config, overrides)
+        loaded = tuned_config(config, overrides)
         from evenlex import run
         from evenlex.outputs.manifest import summarize_counts
 
@@ -144,7 +144,7 @@ def show(
 def check(config: ConfigFile, overrides: Overrides = None) -> None:
     """Look a config's inputs over on a sample, without training."""
 
-    loaded = _tuned_config(config, overrides)
+    loaded = tuned_config(config, overrides)
     from evenlex.check.survey import survey
 
     with stopping_at_once():

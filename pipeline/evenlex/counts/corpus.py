@@ -19,16 +19,14 @@ from evenlex.counts.store import (
     find_table,
     group_shards,
 )
-from evenlex.counts.tasks import LARGEST_TASK, Counted, CountTask, MeasureTask, PartialTable
+from evenlex.counts.tasks import LARGEST_TASK, Counted, CountTask, PartialTable
 from evenlex.errors import UserError
 from evenlex.process import release_memory
 from evenlex.runtime import Runtime
 from evenlex.runtime.tasks import run_bundled
 from evenlex.sources.languages import check_language_count, check_rows_included
-from evenlex.sources.plan import Plan
+from evenlex.sources.plan import Plan, measure_on
 from evenlex.sources.quotas import NO_QUOTAS, Quotas
-from evenlex.sources.sampling import Totals
-from evenlex.sources.shard import Shard
 from evenlex.text import TextRules
 
 # Shares of a task's memory. A sum takes about six times the bytes of its pieces, and
@@ -153,7 +151,8 @@ class Corpus:
     ) -> dict[str, Counted]:
         """By folder, all that is still to be summed. Only a sample can take a second round."""
         folders = {group.shards[0].key: folder for folder, group in groups.items()}
-        samples = {folders[k]: v for k, v in self._plan.samples(folders, self._measure).items()}
+        drawn = self._plan.samples(folders, lambda groups: measure_on(self._engine, groups))
+        samples = {folders[key]: sample for key, sample in drawn.items()}
         pending = {
             folder: group.shards for folder, group in groups.items() if folder not in samples
         }
@@ -170,13 +169,6 @@ class Corpus:
             for counted in sample.results:
                 partials[folder].add(counted)
         return partials
-
-    def _measure(self, groups: list[list[Shard]]) -> list[Totals]:
-        sums = [Totals() for _ in groups]
-        tasks = [MeasureTask(index, shard) for index, group in enumerate(groups) for shard in group]
-        for task, totals in self._engine.run("Measuring", tasks) if tasks else ():
-            sums[task.group].add(totals)
-        return sums
 
     def _count_shards(self, unfinished: dict[str, PartialTable]) -> dict[str, Counted]:
         """What is counted in each folder, but for tables that one task has finished."""

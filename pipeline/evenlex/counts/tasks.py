@@ -62,21 +62,6 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class MeasureTask:
-    """Reads a shard only for its bytes of each language."""
-
-    group: int
-    shard: Shard
-
-    @property
-    def nbytes(self) -> int:
-        return self.shard.nbytes
-
-    def run(self, advance: Advance) -> Totals:
-        return Totals.of(self.shard, advance)
-
-
-@dataclass(frozen=True)
 class CountTask:
     folder: str
     shards: Sequence[Shard]

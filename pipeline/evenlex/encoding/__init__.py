@@ -1,6 +1,7 @@
 """Encode many documents: split them with the fast rules, and encode each distinct word once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,17 @@ class Encoder:
     """Gives the ids of `tokenizer.encode(text, add_special_tokens=False)`, as int32 rows.
 
     The tokenizer's truncation, padding and dropout are not applied. Threads may share an encoder.
+    Text that spells one of the `barred` ids is encoded as if the tokenizer lacked that token.
     """
 
-    def __init__(self, tokenizer: Tokenizer, workers: int = 1) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, workers: int = 1, barred: Set[int] = frozenset()
+    ) -> None:
         added = {token.content: i for i, token in tokenizer.get_added_tokens_decoder().items()}
-        rules = self.rules = TextRules.from_tokenizer(tokenizer)
-        self.model, self._workers = WordModel(saved_model(tokenizer)), workers
+        rules = TextRules.from_tokenizer(tokenizer)
+        allowed = tuple(t for t in rules.special_tokens if added[t.content] not in barred)
+        rules = self.rules = replace(rules, special_tokens=allowed)
+        self.model, self._workers = WordModel(saved_model(tokenizer), barred), workers
         self.vocab_size = max([self.model.last_id, *added.values()]) + 1
         ids = np.array([added[token.content] for token in reversed(rules.special_tokens)], np.int32)
         self._specials = ids, np.arange(len(ids) + 1)
@@ -51,8 +57,13 @@ class Encoder:
         documents: pa.Array,
         dropout: float = 0.0,
         revise: Callable[[pa.Array, Rows], None] | None = None,
+        bos: int | None = None,
+        eos: int | None = None,
     ) -> Rows:
-        """`encode` in the calling thread. `revise` gets the words, and may change their ids."""
+        """`encode` in the calling thread, with `bos` before and `eos` after each document.
+
+        `revise` gets the words, and may change their ids.
+        """
         words, word_ids, offsets = index_words(self.rules, documents)
         if dropout:  # each occurrence draws its own merges, so it becomes a word of its own
             ordinary = word_ids >= 0
@@ -64,7 +75,7 @@ class Encoder:
             revise(words, encoded)
         # Specials are numbered backwards from -1, so their rows go before the words'.
         table = RowTable(*concatenate([self._specials, encoded]))
-        return table.join(word_ids + len(self._specials[0]), offsets)
+        return table.join(word_ids + len(self._specials[0]), offsets, bos, eos)
 
     def _words(self, data: Bytes, offsets: Int64s, dropout: float = 0.0) -> Rows:
         if self.rules.byte_level:

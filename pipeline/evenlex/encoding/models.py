@@ -1,7 +1,7 @@
 """Encodes words under the four models of `tokenizers`, and applies a list of BPE merges."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,13 @@ def _trie(tokens: Sequence[str], ids: Sequence[int]) -> Trie:
 
 
 class WordModel:
-    """Turns words, given as code points, into ids. A saved dropout rate is not applied."""
+    """Turns words, given as code points, into ids. A saved dropout rate is not applied.
 
-    def __init__(self, model: dict[str, Any]) -> None:
+    No spelling leads to a `barred` id, but the unknown token and byte tokens still stand for text
+    that has no token.
+    """
+
+    def __init__(self, model: dict[str, Any], barred: Set[int] = frozenset()) -> None:
         self._kind, self._model, self.unknown = model["type"], model, unknown_id(model)
         prefix = model.get("continuing_subword_prefix") or ""
         suffix = model.get("end_of_word_suffix") or ""
@@ -43,9 +47,16 @@ class WordModel:
         else:
             ids = model["vocab"]
 
-        tokens, self.last_id = list(ids), max(ids.values(), default=-1)
+        tokens = [token for token, id_ in ids.items() if id_ not in barred]
+        self._other_remedy = ", or pass --allow_special if that holds a special one" * bool(barred)
+        self.last_id = max(ids.values(), default=-1)
+        self._drops_unknown = self._kind == "BPE" and model["unk_token"] is None
         if self._kind == "BPE":
-            self._merges = merge_table(merge_ids(model))
+            merges = merge_ids(model)
+            self._merges = merge_table(merges[~np.isin(merges[:, 2], list(barred))])
+            # A barred character must be an error, and not vanish as an unknown one would.
+            symbols = (t.removeprefix(prefix).removesuffix(suffix) for t in ids if ids[t] in barred)
+            self._drops_unknown &= all(len(symbol) != 1 for symbol in symbols)
             if not model.get("ignore_merges"):
                 # Only single symbols are looked up, and a small trie stays in the CPU's cache.
                 tokens = [token for token in tokens if len(token) <= 1 + len(prefix + suffix)]
@@ -73,7 +84,7 @@ class WordModel:
             lattice = kernels.BestSplits(np.empty(size), *np.empty((3, size), np.int32))
             return self._look_up(kernels.best_splits, points, offsets, self.scores, lattice)
         ignore_merges = model.get("ignore_merges", False) and not dropout
-        flags = model.get("fuse_unk", False), model["unk_token"] is None, ignore_merges
+        flags = model.get("fuse_unk", False), self._drops_unknown, ignore_merges
         symbols = self._look_up(kernels.first_symbols, points, offsets, *flags)
         return merge_in_place(self._merges, *symbols, dropout)
 
@@ -89,7 +100,7 @@ class WordModel:
             text = points[offsets[word] : offsets[word + 1]][:50].tobytes().decode("utf-32-le")
             raise UserError(
                 f"The tokenizer cannot encode {text!r}, and its vocabulary has no unknown token. "
-                "Train it with `unk_token` set."
+                f"Train it with `unk_token` set{self._other_remedy}."
             )
         return ids, bounds
 

@@ -113,7 +113,7 @@ def _class_defaults(folder: str, config: dict[str, Any]) -> dict[str, Any]:
 def with_listed_tokens(tokenizer: Tokenizer, settings: dict[str, Any]) -> Tokenizer:
     """The tokenizer plus the added tokens that only the settings list, as transformers has it."""
     own = {token.content: token for token in tokenizer.get_added_tokens_decoder().values()}
-    specials = set(_names(special_tokens(settings)))
+    specials = special_names(settings)
     try:
         listed = {
             int(number): AddedToken(**{key: token[key] for key in token.keys() - {"__type"}})
@@ -154,6 +154,11 @@ def special_tokens(settings: dict[str, Any], tokenizer: Tokenizer | None = None)
         elif isinstance(tokens, list):
             found[key] = list(dict.fromkeys(filter(None, map(name_of, tokens))))
     return {key: value for key, value in found.items() if value}
+
+
+def special_names(settings: dict[str, Any]) -> set[str]:
+    """Every token that the settings give a role or list as special."""
+    return set(_names(special_tokens(settings)))
 
 
 def _names(tokens: Any) -> list[str]:

@@ -1,12 +1,14 @@
 """Cuts sources into shards, and sets up the samples that `max_bytes` and quotas ask for."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
 
 from evenlex.config.source import Source
 from evenlex.digests import digest
+from evenlex.progress import Advance
+from evenlex.runtime.tasks import Engine
 from evenlex.sources import sampling
 from evenlex.sources.files import look_into, whole_files
 from evenlex.sources.formats import reader
@@ -77,6 +79,17 @@ class Plan:
             for key in keys
         }
 
+    def settled(self, measure: Measure) -> list[Shard]:
+        """The shards of each wanted document, in order. Samples are read until they are settled."""
+        samples = self.samples(by_language(self.shards), measure).values()
+        while unsettled := [sample for sample in samples if sample.pending]:
+            found = measure([sample.pending for sample in unsettled])
+            for sample, totals in zip(unsettled, found, strict=True):
+                sample.take(None, totals)
+        shards = [shard for shard in self.shards if not shard.sample]
+        shards += chain.from_iterable(sample.settled() for sample in samples)
+        return sorted(shards, key=lambda shard: (shard.source, shard.file.url))
+
     def _sizes(self, files: dict[Key, list[Shard]], measure: Measure) -> dict[Key, dict[str, int]]:
         """Bytes by language: exact where they may fit their share of a quota, else from windows."""
         sizes = sampling.named_sizes(files)
@@ -104,13 +117,31 @@ def plan_shards(
     sources: Sequence[Source], shard_bytes: int = SHARD_BYTES, quotas: Quotas = NO_QUOTAS
 ) -> list[Shard]:
     """Shards that together hold each wanted document once. To settle a sample, this reads it."""
-    plan = Plan(sources, shard_bytes, quotas)
-    shards = [shard for shard in plan.shards if not shard.sample]
-    for sample in plan.samples(by_language(plan.shards), _measure).values():
-        while sample.pending:
-            sample.take(sample.pending, *_measure([sample.pending]))
-        shards += chain.from_iterable(sample.results)
-    return sorted(shards, key=lambda shard: (shard.source, shard.file.url))
+    return Plan(sources, shard_bytes, quotas).settled(_measure)
+
+
+@dataclass(frozen=True)
+class _MeasureTask:
+    """Reads a shard only for its bytes of each language."""
+
+    group: int
+    shard: Shard
+
+    @property
+    def nbytes(self) -> int:
+        return self.shard.nbytes
+
+    def run(self, advance: Advance) -> Totals:
+        return Totals.of(self.shard, advance)
+
+
+def measure_on(engine: Engine, groups: list[list[Shard]]) -> list[Totals]:
+    """The bytes of each language in each group of shards, as the engine's workers read them."""
+    sums = [Totals() for _ in groups]
+    tasks = [_MeasureTask(index, shard) for index, group in enumerate(groups) for shard in group]
+    for task, totals in engine.run("Measuring", tasks) if tasks else ():
+        sums[task.group].add(totals)
+    return sums
 
 
 def _measure(groups: list[list[Shard]]) -> list[Totals]:

@@ -1,7 +1,7 @@
 """Reads a shard as batches of valid documents, by language."""
 
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +34,34 @@ class Batch(NamedTuple):
     """Bytes that were read, and are not in the sample."""
 
 
-def read_shard(shard: Shard) -> Iterator[Batch]:
+type Cut = Callable[[Iterator[Rows]], Iterator[Rows]]  # gives the same rows in other batches
+
+
+def read_in_parts(shards: Sequence[Shard], nbytes: int) -> Iterator[tuple[int, Batch]]:
+    """The shards' documents, each batch with the number of its part.
+
+    Part n has the rows that start from `n * nbytes` of text on, counted before any is left out. So
+    the parts do not depend on the size of batches, even where languages take turns.
+    """
+    part = position = 0
+
+    def cut(stream: Iterator[Rows]) -> Iterator[Rows]:
+        nonlocal part, position
+        for rows in stream:
+            offsets = string_buffers(rows.text)[1]
+            numbers = (offsets[:-1] + (position - offsets[0])) // nbytes
+            position += text_bytes(rows.text)
+            firsts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+            for first, stop in pairwise([*firsts, len(numbers)]):
+                part = int(numbers[first])
+                yield _slice(rows, first, stop)
+
+    return ((part, batch) for shard in shards for batch in read_shard(shard, cut))
+
+
+def read_shard(shard: Shard, cut: Cut = iter) -> Iterator[Batch]:
     """The shard's documents. They may be trusted once the iterator has ended without an error."""
-    for language, rows, left_out in read_rows(shard, ()):
+    for language, rows, left_out in read_rows(shard, (), cut):
         skipped = rows.text.null_count
         documents = rows.text.drop_null() if skipped else rows.text
         yield Batch(language, documents, skipped, _counts(rows, shard), left_out)
@@ -61,7 +86,9 @@ def text_bytes(documents: pa.Array | pa.ChunkedArray) -> int:
     return int(offsets[-1] - offsets[0])
 
 
-def read_rows(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, int]]:
+def read_rows(
+    shard: Shard, labels: Sequence[str], cut: Cut = iter
+) -> Iterator[tuple[str, Rows, int]]:
     """A language, its rows (null ones too) with the columns `labels`, and the bytes not sampled."""
     try:
         for part in parts(shard):
@@ -72,7 +99,7 @@ def read_rows(shard: Shard, labels: Sequence[str]) -> Iterator[tuple[str, Rows, 
                 # A thread fetches the next rows while the caller works on these.
                 fetched = map_threads(lambda s: next(s, None), repeat(stream), 1, BATCHES_AHEAD)
                 stream = iter(fetched.__next__, None)
-            yield from _kept(_by_language(stream, part), part)
+            yield from _kept(_by_language(cut(stream), part), part)
     except UserError as error:
         if not isinstance(error, storage.Unreachable):
             _check_unchanged(shard)  # which would be the true cause
@@ -98,7 +125,7 @@ def _up_to(limit: int, stream: Iterator[Rows]) -> Iterator[Rows]:
     for rows in stream:
         offsets = string_buffers(rows.text)[1]
         count = int(np.searchsorted(offsets, offsets[0] + limit, side="right")) - 1
-        yield Rows(rows.text[:count], {name: label[:count] for name, label in rows.labels.items()})
+        yield _slice(rows, 0, count)
         if count < len(rows.text):
             return
         limit -= text_bytes(rows.text)
@@ -130,6 +157,10 @@ def _kept(stream: Iterator[tuple[str, Rows]], shard: Shard) -> Iterator[tuple[st
         lengths = np.diff(string_buffers(rows.text)[1])
         picked = draws[language].pick(lengths)
         yield language, _take(rows, np.flatnonzero(picked)), int(lengths[~picked].sum())
+
+
+def _slice(rows: Rows, first: int, stop: int) -> Rows:
+    return Rows(rows.text[first:stop], {name: c[first:stop] for name, c in rows.labels.items()})
 
 
 def _take(rows: Rows, indices: Int64s) -> Rows:

@@ -167,8 +167,14 @@ class Sample[Result]:
         else:
             self.pending = self._shards()
 
-    def _shards(self) -> list[Shard]:
-        ranges = {name: (s.kept.rate, s.rate) for name, s in self._searches.items()}
+    def settled(self) -> list[Shard]:
+        """Once none is pending: shards with the documents of all rounds, in the files' order."""
+        return self._shards(is_whole=True)
+
+    def _shards(self, is_whole: bool = False) -> list[Shard]:
+        ranges = {
+            name: (0 if is_whole else s.kept.rate, s.rate) for name, s in self._searches.items()
+        }
         name = digest([ranges, self._windows, [whole.nbytes for whole in self._files]])
         files = [replace(whole, round=name) for whole in self._files]
         if self._windows:

@@ -90,7 +90,8 @@ class JobServer:
                 "Check that this is a running cluster's job server, usually on port 8265."
             ) from None
 
-    def submit(self, bundle: bytes, requirements: Sequence[str], overwrite: bool) -> str:
+    def submit(self, bundle: bytes, requirements: Sequence[str], command: Sequence[str]) -> str:
+        """Start `evenlex` with these arguments and then the bundle, and return the job's id."""
         environment: dict[str, Any] = {"py_modules": [PACKAGE], "excludes": ["__pycache__"]}
         python, unmet = self._probe(requirements)
         if not supported_pythons().contains(python, prereleases=True):
@@ -102,8 +103,8 @@ class JobServer:
         if unmet:
             progress.note(f"The cluster lacks {listing(unmet)}. Ray will install them with pip.")
             environment["pip"] = {"packages": list(requirements), "pip_check": False}
-        command = ["-m", "evenlex", "train", BUNDLE, "--bundle", *["--overwrite"] * overwrite]
-        return self._start("evenlex", command, {BUNDLE: bundle}, environment)
+        arguments = ["-m", "evenlex", *command, BUNDLE, "--bundle"]
+        return self._start("evenlex", arguments, {BUNDLE: bundle}, environment)
 
     def _probe(self, requirements: Sequence[str]) -> tuple[str, list[str]]:
         """The head's Python version, and the requirements that it does not meet.

@@ -32,11 +32,14 @@ from evenlex.storage.urls import service
 
 MOST_BYTES = 100 * 10**6
 CONFIG = "config.json"
+OPTIONS = "tokenize.json"
 INPUTS = "inputs"
 _ON_A_SHARED_DISK = "or pass --shared-disk if every node sees the same path"
 
 
-def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+def local_inputs(
+    settings: dict[str, Any], options: dict[str, Any] | None = None
+) -> Iterator[tuple[dict[str, Any], str]]:
     """The section and key of each setting that names files on this machine."""
     trainer = settings["trainer"]
     texts = (
@@ -49,6 +52,8 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
         paths_or_hub_names.append((trainer["special_tokens"], "like"))
     if not is_template(settings["tokenizer"]["chat_template"] or ""):
         paths.append((settings["tokenizer"], "chat_template"))
+    if options:  # `tokenize` reads only the corpus and a model
+        sources, paths, paths_or_hub_names = settings["corpus"], [], [(options, "model")]
     for source in sources:
         paths.append((source, "path"))
         paths_or_hub_names.append((source, "dataset"))
@@ -60,20 +65,24 @@ def local_inputs(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str
                 yield section, key
 
 
-def pack(config: Config, shared_disk: bool) -> bytes:
+def pack(config: Config, shared_disk: bool, options: dict[str, Any] | None = None) -> bytes:
+    """For a job that trains or, given the `options` of `tokenize`, for one that tokenizes."""
+    options = options and dict(options)
     settings = config.model_dump(mode="json")
     sources = [*config.corpus, algorithm_for(config.trainer).dev, *config.evaluation_texts]
     if any(source and not isinstance(source.dataset, str | None) for source in sources):
         raise UserError("A Dataset object cannot be shipped. Save it as parquet in object storage.")
-    for key in ("output", "counts"):
-        if settings[key] and storage.is_local(settings[key]) and not shared_disk:
+    for section, key in (
+        [(options, "to")] if options else [(settings, "output"), (settings, "counts")]
+    ):
+        if section[key] and storage.is_local(section[key]) and not shared_disk:
             raise UserError(
-                f"{key} is {settings[key]}, which would be stranded on a node's disk. "
-                f"Use a URL such as s3://bucket/run, {_ON_A_SHARED_DISK}."
+                f"{'--to' if options else key} is {section[key]}, which would be stranded on a "
+                f"node's disk. Use a URL such as s3://bucket/run, {_ON_A_SHARED_DISK}."
             )
-        settings[key] = settings[key] and storage.absolute(settings[key])
+        section[key] = section[key] and storage.absolute(section[key])
     files: dict[str, int] = {}
-    for section, key in local_inputs(settings):
+    for section, key in local_inputs(settings, options):
         name, section[key] = section[key], storage.absolute(section[key])
         if not shared_disk:
             files |= _files_to_ship(name, key, section in settings["corpus"])
@@ -86,6 +95,7 @@ def pack(config: Config, shared_disk: bool) -> bytes:
     bundle = io.BytesIO()
     with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(CONFIG, json.dumps(settings))
+        archive.writestr(OPTIONS, json.dumps(options))
         for path in files:
             archive.writestr(INPUTS + path, storage.read_bytes(path))
     return bundle.getvalue()
@@ -97,7 +107,7 @@ def _files_to_ship(name: str, key: str, is_corpus: bool) -> dict[str, int]:
             f"The data set folder {name} cannot be shipped to the workers. "
             f"Name its files with `path`, {_ON_A_SHARED_DISK}."
         )
-    if key in ("like", "extend") and os.path.isdir(storage.absolute(name)):
+    if key in ("like", "extend", "model") and os.path.isdir(storage.absolute(name)):
         found = storage.list_files(name, lambda _, is_folder: not is_folder)  # not a run's counts
         found = [file for file in found if file.size < MOST_BYTES]  # nor a model's weights
     elif key == "dataset":
@@ -107,8 +117,8 @@ def _files_to_ship(name: str, key: str, is_corpus: bool) -> dict[str, int]:
     return {file.url: file.size for file in found}
 
 
-def unpack(bundle: str) -> Config:
-    """The bundle's config, for the job's driver. Changes directory to the unpacked files.
+def unpack(bundle: str) -> tuple[Config, Any]:
+    """The bundle's config and options, for the driver. Changes directory to the unpacked files.
 
     Workers do not see that folder, so corpus files go to the store, beside the tables. Their
     place depends on their content alone, and a job that is submitted again finds its tables.
@@ -122,7 +132,7 @@ def unpack(bundle: str) -> Config:
     for source in settings["corpus"]:
         if source["path"] and source["path"].startswith(f"{INPUTS}/"):
             source["path"] = _stored(source["path"], counts)
-    return load_config(settings)
+    return load_config(settings), json.loads(Path(OPTIONS).read_bytes())
 
 
 def _stored(pattern: str, counts: str) -> str:
@@ -136,9 +146,10 @@ def _stored(pattern: str, counts: str) -> str:
     return storage.join(home, pattern)
 
 
-def requirements(config: Config) -> list[str]:
+def requirements(config: Config, options: dict[str, Any] | None = None) -> list[str]:
     """The packages that evenlex needs, with the clients of the config's stores and without Ray."""
-    extras = {"", *filter(None, map(service, re.findall(r'"(\w+://)', config.model_dump_json())))}
+    protocols = re.findall(r'"(\w+://)', config.model_dump_json() + json.dumps(options))
+    extras = {"", *filter(None, map(service, protocols))}
     return sorted(
         f"{package.name}{package.specifier}"
         for package in map(Requirement, requires("evenlex") or ())

@@ -1,0 +1,1 @@
+from servers.s3 import bucket, s3_server  # noqa: F401
