@@ -20,8 +20,11 @@ def test_notebooks_are_stored_without_outputs():
 @pytest.mark.parametrize(
     ("name", "shown"),
     [
-        ("1-first-run", ["No problems found", "Standard BPE"]),
-        ("2-fairness", ["variant=window", "held-out Gini"]),
+        ("1-first-run", ["No problems found", "Standard BPE", "<svg"]),
+        (
+            "2-fairness",
+            ["variant=window", "held-out Gini", "Mean cost against Gini", "Tokens saved"],
+        ),
         ("3-object-storage", ["seen_once", "hin_Deva"]),
     ],
 )
