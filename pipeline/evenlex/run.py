@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -19,9 +20,10 @@ from evenlex.model.files import tokenizer_files
 from evenlex.outputs import METRICS, REPORT, Run
 from evenlex.outputs.manifest import describe_counts, describe_run, run_id
 from evenlex.outputs.publish import check_output, check_permissions, publish
+from evenlex.outputs.vocabulary import vocabulary_file
 from evenlex.process import library_call, release_memory
 from evenlex.report import assessment
-from evenlex.text.pretrained import MERGES, TOKENIZER
+from evenlex.text.pretrained import MERGES, TOKENIZER, VOCABULARY
 
 
 @explaining_memory_errors()
@@ -60,7 +62,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         texts = evaluation_texts(job, corpus.known_languages)
         identity = run_id(job, [dev, *([text.identity for text in texts] or [{}])])
         is_written = {MERGES: algorithm.has_merges, METRICS: dev or texts, REPORT: texts}
-        optional = [name for name, written in is_written.items() if written]
+        optional = [VOCABULARY, *(name for name, written in is_written.items() if written)]
         if not overwrite and (run := check_output(output, identity, optional)):
             progress.note("This run is already finished.")
             return run
@@ -76,14 +78,18 @@ def _train(config: Config, overwrite: bool) -> Run:
         _refuse_empty([] if tables else ["The corpus"])
         dev = {language: lines for language, lines in dev.items() if language in tables}
         texts[:1] = [text.within(tables) for text in texts[:1]]
-        keep = dict if texts else Expendable  # only the report looks at the tables again
+        is_needed_again = texts or not algorithm.counts_uses(job.start)
+        keep = dict if is_needed_again else Expendable
         given = job.training_input(tables := keep(tables), dev, phrases and keep(phrases.tables))
         sampled, phrases = phrases and phrases.thresholds, None
         algorithm.check_languages(list(tables), list(dev))
         warnings += _warn(review(algorithm, given) if algorithm.compares_languages else ())
         model = algorithm.train(given)
         model = replace(model, warnings=warnings + _warn(model.warnings))
-        files = tokenizer_files(model, job.start, job.rules)
+        with ThreadPoolExecutor(given.workers) as pool:
+            vocabulary = pool.submit(vocabulary_file, job, given, model)
+            files = pool.submit(tokenizer_files, model, job.start, job.rules).result()
+            files[VOCABULARY] = vocabulary.result()
     if dev or texts:
         with _timed(seconds, "evaluate"):
             release_memory()

@@ -18,7 +18,7 @@ from evenlex.config.load import load_config
 from evenlex.job import Job
 
 LETTERS = {"ell": "αβγδεζηθικλμνξοπ", "eng": "etaoinshrdlucmfw", "rus": "оеаинтсрвлкмдпуя"}
-MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet")
+MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet", "vocabulary.parquet")
 
 
 def sentences(language, count, seed=0):

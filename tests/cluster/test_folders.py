@@ -50,7 +50,15 @@ def invoke(*arguments):
 
 
 @pytest.mark.parametrize(
-    "name", ["tokenizer_config.json", "merges.parquet", "metrics.json", "report.html", *STRAYS]
+    "name",
+    [
+        "tokenizer_config.json",
+        "merges.parquet",
+        "vocabulary.parquet",
+        "metrics.json",
+        "report.html",
+        *STRAYS,
+    ],
 )
 def test_a_file_in_the_way_is_refused_before_counting(tmp_path, expected, shards_read, name):
     storage.write_bytes(f"{tmp_path}/run/{name}", b"precious")

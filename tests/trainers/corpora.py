@@ -26,8 +26,8 @@ def lines(count=300, seed=0, scripts=SCRIPTS):
     ]
 
 
-def trained_files(trainer, tokenizer=None, texts=None, workers=2):
-    """The tokenizer's files from a run on these documents."""
+def trained_run(trainer, tokenizer=None, texts=None, workers=2):
+    """A run on these documents, whose folder is gone."""
     texts = texts if isinstance(texts, dict) else {"und": lines() if texts is None else texts}
     with tempfile.TemporaryDirectory() as folder:
         for name, own in texts.items():
@@ -36,7 +36,11 @@ def trained_files(trainer, tokenizer=None, texts=None, workers=2):
             )
         places = {"output": f"{folder}/run", "corpus": f"{folder}/{{language}}.parquet"}
         sections = {"trainer": trainer, "tokenizer": tokenizer or {}}
-        return evenlex.train(places | sections | {"workers": workers}).files
+        return evenlex.train(places | sections | {"workers": workers})
+
+
+def trained_files(*arguments, **options):
+    return trained_run(*arguments, **options).files
 
 
 def trained(trainer, tokenizer=None, texts=None):

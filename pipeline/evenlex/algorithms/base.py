@@ -124,6 +124,10 @@ class Algorithm[Settings: TrainerConfig](ABC):
         """The most text to count under these rules, if their table would grow with the corpus."""
         return None
 
+    def counts_uses(self, start: Start) -> bool:
+        """Whether training gives `Model.uses`. If not, the tables are kept, and encoded."""
+        return False
+
     def group_of(self, language: str) -> str:
         """The name under which a language is balanced."""
         return language

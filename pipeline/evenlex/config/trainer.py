@@ -219,9 +219,12 @@ class BpeConfig(MergeConfig):
     """Encode a word that is a token as that token. `initial_vocab` turns this on."""
     extend: Location | None = None
     """A tokenizer of this type (run, file, URL or Hub name) whose ids and text rules are kept."""
+    only_scripts: Scripts = Field(default=[])
+    """With `extend`: every new token has a character of these scripts, such as `[Ethi, Taml]`."""
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
+        self._refuse_together("only_scripts", "ignore_merges", "fuse_unk")
         affixes = ("continuing_subword_prefix", "end_of_word_suffix")
         # `tokenizers` would spell the affix in bytes too.
         self._refuse_together("byte_fallback", *affixes)

@@ -32,6 +32,7 @@ from evenlex.outputs.replacing import (
     sole_tokenizer,
 )
 from evenlex.process import library_call
+from evenlex.text.bytelevel import spans_words
 from evenlex.text.pretrained import (
     NORMALIZER,
     TOKENIZER,
@@ -70,7 +71,8 @@ def export(
     tokenizer, settings = _read(name)
     id_map: Files = {}
     if vocab_size is not None:
-        tokenizer = cut(tokenizer, vocab_size)
+        whole, tokenizer = tokenizer, cut(tokenizer, vocab_size)
+        _note_superwords(whole, tokenizer)
     if prune_to is not None:
         from evenlex.export.prune import prune  # which loads kernels
 
@@ -115,6 +117,18 @@ def _check_options(
     }
     for message in filter(mistakes.get, mistakes):
         raise UserError(message)
+
+
+def _note_superwords(whole: Tokenizer, smaller: Tokenizer) -> None:
+    def count(tokenizer: Tokenizer) -> int:
+        added = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+        return sum(map(spans_words, tokenizer.get_vocab().keys() - added))
+
+    if (before := count(whole)) > (after := count(smaller)):
+        progress.warn(
+            f"The cut loses {before - after:,} of the {before:,} superwords, which are the last "
+            "merges. To keep their share, train again with this vocab_size: the counts are reused."
+        )
 
 
 def _json(value: dict[str, Any]) -> bytes:

@@ -2,9 +2,12 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    import polars as pl  # an export does without it
 
 
 class Merges(NamedTuple):
@@ -25,6 +28,7 @@ class Model:
     scores: list[float] | None = None  # Unigram, by id
     warnings: list[str] = field(default_factory=list)  # for the user, and the manifest
     details: dict[str, Any] = field(default_factory=dict)  # for the manifest
+    uses: pl.LazyFrame | None = field(default=None, compare=False)  # as `uses_by_id` gives them
 
 
 def saved_model(tokenizer: Tokenizer) -> dict[str, Any]:

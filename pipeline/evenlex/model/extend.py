@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from evenlex import storage
 from evenlex.digests import checksum
-from evenlex.model import Merges, Model
+from evenlex.model import Merges, Model, made_plain
 from evenlex.model.companions import read_settings, special_tokens, with_listed_tokens
 from evenlex.text import TextRules
 from evenlex.text.pretrained import find_tokenizer, parse_tokenizer
@@ -22,7 +22,7 @@ MODEL_KEYS = (
 
 
 class Existing(NamedTuple):
-    tokenizer: Tokenizer  # shared, so not to be changed
+    tokenizer: Tokenizer  # without padding, truncation or dropout; shared, so not to be changed
     rules: TextRules
     model: Model
     settings: dict[str, Any]  # the `model` of its tokenizer.json, less vocabulary and merges
@@ -32,17 +32,17 @@ class Existing(NamedTuple):
 def read_existing(name: str) -> Existing:
     file = find_tokenizer(name)
     config = read_settings(file)
-    tokenizer, model, settings = _parsed(file, json.dumps(config))
-    if tokenizer.padding:
-        config = {"pad_token": tokenizer.padding["pad_token"]} | config
+    tokenizer, model, settings, padding = _parsed(file, json.dumps(config))
+    if padding:
+        config = {"pad_token": padding["pad_token"]} | config
     kept = {key: config[key] for key in CHAT_KEYS + MODEL_KEYS if key in config}
     rules = TextRules.from_tokenizer(tokenizer)
     return Existing(tokenizer, rules, model, settings, kept | special_tokens(config, tokenizer))
 
 
 @functools.lru_cache(1)
-def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str, Any]]:
-    """The tokenizer, its vocabulary and its model's settings, cached by the file's version."""
+def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str, Any], Any]:
+    """The tokenizer, its vocabulary, model settings and padding, cached by the file's version."""
     tokenizer = with_listed_tokens(parse_tokenizer(file), json.loads(config))
     saved = tokenizer.model.__getstate__()
     settings, merges, scores = json.loads(saved), None, None
@@ -60,4 +60,5 @@ def _parsed(file: storage.File, config: str) -> tuple[Tokenizer, Model, dict[str
         merges = Merges(lefts, rights, [None] * len(pairs), [None] * len(pairs))
     scores = scores and scores + [0.0] * (len(tokens) - len(scores))
     origin = {"tokens": len(tokens), "sha256": checksum(saved)}
-    return tokenizer, Model(tokens, merges, scores, details={"extended": origin}), settings
+    model, padding = Model(tokens, merges, scores, details={"extended": origin}), tokenizer.padding
+    return made_plain(tokenizer), model, settings, padding

@@ -19,9 +19,7 @@ from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
 def tokenizer_files(model: Model, start: Start, rules: TextRules) -> dict[str, bytes]:
     """By name, the files of a run that hold the tokenizer. Equal input gives equal bytes."""
     ids = token_ids(model)
-    padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
-    added = [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
-    added.sort(key=lambda token: ids[token.content])
+    added = sorted(added_tokens(model, rules), key=lambda token: ids[token.content])
     tokenizer = {
         "version": "1.0",
         "truncation": None,
@@ -40,6 +38,11 @@ def tokenizer_files(model: Model, start: Start, rules: TextRules) -> dict[str, b
     if model.merges is not None:
         files[MERGES] = _merges_parquet(model.merges)
     return files
+
+
+def added_tokens(model: Model, rules: TextRules) -> list[AddedToken]:
+    padding = model.tokens[len(model.tokens) - model.details.get("padding_tokens", 0) :]
+    return [*rules.special_tokens, *(AddedToken(name, special=True) for name in padding)]
 
 
 def token_ids(model: Model) -> dict[str, int]:
@@ -88,7 +91,10 @@ def transformers_config(rules: TextRules, start: Start) -> dict[str, Any]:
 def _merges_parquet(merges: Merges) -> bytes:
     schema = {"left": pl.String, "right": pl.String, "count": pl.Int64, "language": pl.String}
     rows = pl.LazyFrame(merges, schema, orient="col").with_row_index("rank")
-    file = io.BytesIO()
-    table = as_table(rows.cast({"rank": pl.Int64}))
-    parquet.write_table(table, file, use_dictionary=["language"], write_statistics=False)
+    return parquet_file(rows.cast({"rank": pl.Int64}))
+
+
+def parquet_file(rows: pl.LazyFrame) -> bytes:
+    file, repeated = io.BytesIO(), ["language", "kind"]
+    parquet.write_table(as_table(rows), file, use_dictionary=repeated, write_statistics=False)
     return file.getvalue()

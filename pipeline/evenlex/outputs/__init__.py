@@ -12,9 +12,17 @@ from tokenizers import Tokenizer
 from evenlex import storage
 from evenlex.digests import check_format, checksum
 from evenlex.errors import UserError
+from evenlex.model import saved_model, tokens_by_id
 from evenlex.outputs.replacing import OLD
 from evenlex.process import library_call
-from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG, read_tokenizer
+from evenlex.text import TextRules
+from evenlex.text.pretrained import (
+    MERGES,
+    TOKENIZER,
+    TRANSFORMERS_CONFIG,
+    VOCABULARY,
+    read_tokenizer,
+)
 
 if TYPE_CHECKING:
     import polars as pl  # an export does without it
@@ -64,6 +72,21 @@ class Run:
         import polars as pl
 
         return pl.read_parquet(self.files[MERGES]) if MERGES in self.files else None
+
+    @cached_property
+    def vocabulary(self) -> pl.DataFrame:
+        """A row for each token. In a run without the file, `language` and `uses` are null."""
+        import polars as pl
+
+        from evenlex.model.vocabulary import COLUMNS, token_table  # which loads kernels
+
+        if VOCABULARY in self.files:
+            return pl.read_parquet(self.files[VOCABULARY])
+        rules, tokens = TextRules.from_tokenizer(self.tokenizer), tokens_by_id(self.tokenizer)
+        rows = token_table(
+            tokens, rules.special_tokens, rules.maps_bytes, saved_model(self.tokenizer)
+        )
+        return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in COLUMNS.items())
 
     @cached_property
     def counts(self) -> pl.DataFrame:

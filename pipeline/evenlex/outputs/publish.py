@@ -26,10 +26,10 @@ from evenlex.outputs.replacing import (
     replace_files,
     sole_tokenizer,
 )
-from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG
+from evenlex.text.pretrained import MERGES, TOKENIZER, TRANSFORMERS_CONFIG, VOCABULARY
 
 CLAIM = ".writing"  # the run's id, and then the optional files that runs may have left
-OPTIONAL_FILES = (MERGES, METRICS, REPORT)
+OPTIONAL_FILES = (MERGES, VOCABULARY, METRICS, REPORT)
 
 
 def taken(folder: str, reason: str) -> UserError:

@@ -9,6 +9,7 @@ from evenlex.algorithms.bpe.groups import LanguageGroups
 from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
 from evenlex.algorithms.bpe.parity import train_parity
 from evenlex.algorithms.bpe.ratios import group_ratios
+from evenlex.algorithms.bpe.scripts import script_table, shared_bytes
 from evenlex.algorithms.bpe.standard import train_bpe
 from evenlex.algorithms.bpe.superwords import joins_words, stages_of, train_superwords
 from evenlex.config.parity import ParityBpeConfig
@@ -48,6 +49,8 @@ class _Merging[Settings: MergeConfig](Algorithm[Settings]):
             min_frequency=config.min_frequency,
             max_token_length=self.option("max_token_length"),
             max_words=Superwords().max_words if self.most_bytes(given.rules) else None,
+            scripts=script_table(self.option("only_scripts"), given.corpus, given.rules),
+            counts_uses=self.counts_uses(start),
             total_symbols=self.option("total_symbols", False),
             workers=given.workers,
             has_budget=bool(config.memory),
@@ -59,7 +62,11 @@ class _Merging[Settings: MergeConfig](Algorithm[Settings]):
         if given.phrases:
             settings = self.option("superwords") or Superwords()
             return train_superwords(self.merge, given, options, settings)
-        return self.merge(given, options, given.start.base)
+        model = self.merge(given, options, given.start.base)
+        if not (len(options.scripts) and options.spells_bytes):
+            return model
+        new = model.tokens[len(given.start.base.tokens if given.start.base else ()) :]
+        return replace(model, warnings=model.warnings + shared_bytes(new, options.scripts))
 
     def merge(self, given: TrainingInput, options: MergeOptions, base: Model | None) -> Model:
         return train_bpe(given.corpus, options, base)
@@ -101,6 +108,13 @@ class Bpe(_Merging[BpeConfig]):
         if self.config.superwords and not (section.preset or section.like):
             section = section.model_copy(update={"preset": "phrases"})
         return super().prepare(section)
+
+    def counts_uses(self, start: Start) -> bool:
+        """The merged words are the corpus's encoding, unless that has other tokens too."""
+        config, settings = self.config, start.settings
+        drops = config.coverage < 1 or config.limit_alphabet or config.only_scripts
+        has_unknown = settings["unk_token"] or settings["byte_fallback"]
+        return not (settings["ignore_merges"] or (drops and has_unknown))
 
     def stages(self, rules: TextRules) -> Stages | None:
         return None if self.config.extend else stages_of(rules, self.config.superwords)

@@ -52,6 +52,13 @@ def _affixed(character: str, form: int, options: MergeOptions) -> str:
     return prefix + character + (options.suffix if form & ENDS else "")
 
 
+def _may_be_added(character: str, options: MergeOptions) -> bool:
+    """Under `only_scripts`, a token for any other character would change other text's ids."""
+    if not len(options.scripts) or character in options.initial_alphabet:
+        return True
+    return not options.spells_bytes and bool(options.scripts[ord(character)] & 1)
+
+
 def _census(tables: Tables, options: MergeOptions, initial: set[str]) -> dict[str, list[int]]:
     if options.byte_level and options.limit_alphabet is None and initial >= set(ALPHABET):
         return {character: [1] * FORMS for character in ALPHABET}  # all are kept, whatever occurs
@@ -67,12 +74,14 @@ def build_alphabet(
     in_dev = _census(dev, options, initial) if dev else {}
     frequency = {c: sum(in_corpus.get(c, ())) + sum(in_dev.get(c, ())) for c in in_corpus | in_dev}
     kept = kept_characters(frequency, initial, options.limit_alphabet, options.coverage)
+    kept = [character for character in kept if _may_be_added(character, options)]
     known = dict.fromkeys([*inherited, *options.first_tokens, *kept])
     forms = {
         _affixed(character, form, options)
         for character in known.keys() & (in_corpus.keys() | initial)
         for form in range(FORMS)
-        if character in initial or in_corpus[character][form]
+        if (character in initial or in_corpus[character][form])
+        and _may_be_added(character, options)
     }
     ids = {token: i for i, token in enumerate(known | dict.fromkeys(sorted(forms)), 1)}
 

@@ -3,12 +3,13 @@
 They differ only in the weights they give the words, and in whose turn it is to choose a pair.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.algorithms.bpe.pair_index import PairIndex
@@ -20,7 +21,8 @@ from evenlex.kernels.bpe.neighbours import NEIGHBOUR, Neighbours
 from evenlex.kernels.bpe.threads import APART, LEAVE, NOTHING, PART, Parts, assist
 from evenlex.kernels.bpe.tokens import Tokens, adopt
 from evenlex.kernels.bpe.turns import LANGUAGE, Turns
-from evenlex.kernels.bpe.words import NEW_PAIR, Words
+from evenlex.kernels.bpe.words import NEW_PAIR, Words, count_tokens
+from evenlex.model.vocabulary import usage_rows
 from evenlex.progress import Advance
 from evenlex.text.bytelevel import ALPHABET
 
@@ -143,6 +145,19 @@ class MergeEngine:
         log = np.delete(self._log.merges[: self._log.size[0]], self._repeats)
         return {name: log[name] for name in MERGE.names or ()}
 
+    def usage(self, names: Sequence[str], first: int = 0) -> pl.DataFrame:
+        """The `count` of each `id` in each `language`. These name the texts from `first` on."""
+        cells, runs = self.words.cells, self.words.runs
+        bounds = runs["text"].searchsorted(np.arange(first, first + len(names) + 1))
+
+        def count(text: int) -> pl.DataFrame:
+            uses, (a, b) = np.zeros(self._tokens.size[0], np.int64), bounds[text : text + 2]
+            count_tokens(cells, runs[a:b], int(runs["end"][a - 1]) if a else 1, uses)
+            return usage_rows(names[text], uses[1:])
+
+        with ThreadPoolExecutor(self.options.workers) as pool:
+            return pl.concat(pool.map(count, range(len(names))))
+
     def _rules(self, policy: Policy, parts: int) -> Rules:
         """Counts fall about in step with rank, so a floor that expects them to fall faster holds.
 
@@ -200,6 +215,7 @@ def _tokens(vocabulary: Vocabulary, capacity: int, options: MergeOptions) -> Tok
         prefix=np.array(list(options.prefix.encode()), np.uint8),
         suffix=np.array(list(options.suffix.encode()), np.uint8),
         byte_of=byte_of,
+        scripts=options.scripts,
     )
     adopt(tokens, len(first))
     return tokens

@@ -4,6 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
+from evenlex.kernels.arrays import Bytes
+
 
 @dataclass(frozen=True)
 class MergeOptions:
@@ -25,6 +29,8 @@ class MergeOptions:
     whole_characters: bool = False
     require_support: bool = False
     max_words: int | None = None
+    scripts: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))  # see `script_table`
+    counts_uses: bool = False  # the model is to have `uses`
     total_symbols: bool = False  # `num_merges` includes the initial vocabulary
     full_size: int | None = None  # in either stage of superwords, the size after both
     workers: int = 1

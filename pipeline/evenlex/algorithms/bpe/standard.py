@@ -14,13 +14,16 @@ from evenlex.algorithms.bpe.engine import MergeEngine, Policy, Vocabulary, take_
 from evenlex.algorithms.bpe.layout import lay_out_words
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.counts.tables import Expendable, Tables, add_tables
+from evenlex.kernels.arrays import int64s
 from evenlex.kernels.bpe import ID_BITS
 from evenlex.kernels.bpe.words import Words
 from evenlex.model import Merges, Model
 from evenlex.model.start import check_size
+from evenlex.model.vocabulary import uses_by_id
 from evenlex.process import release_memory
 
 MANY_LANGUAGES = 64  # so many share enough words that it pays to lay each out only once
+LEAST_SAMPLE, SAMPLE_ONE_IN = 500, 32  # words
 
 
 class MergeInput:
@@ -38,7 +41,7 @@ class MergeInput:
         further: Tables | None = None,
     ) -> None:
         self.options, self._corpus, self._dev = options, corpus, dev
-        self._further = further or {}
+        self._further, self._languages = further or {}, list(corpus)
         self._base = base.merges if base and base.merges else Merges([], [], [], [])
         self._alphabet = build_alphabet(corpus, dev, options, base.tokens if base else ())
         ids, prefix = self._alphabet.ids, options.prefix
@@ -117,21 +120,34 @@ class MergeInput:
             )
         unsupported = int(log["unsupported"].sum())
         details = {"unsupported_tokens": unsupported} if unsupported else {}
-        return Model(tokens[1:], merges, warnings=warnings, details=details)
+        uses = uses_by_id(engine.usage(self._languages)) if self.options.counts_uses else None
+        return Model(tokens[1:], merges, warnings=warnings, details=details, uses=uses)
 
 
 def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) -> Model:
     """Merge the most frequent pair of all the text, again and again, extending `base`."""
+    samples = {}
     if len(corpus) >= MANY_LANGUAGES and not options.has_budget:
+        samples = {name: _most_frequent(t) for name, t in corpus.items() if options.counts_uses}
         summed = Expendable(all=add_tables(corpus.values()))
         _free_tables(corpus)
         corpus = summed
-    training = MergeInput(corpus, {}, options, base)
+    training = MergeInput(corpus, {}, options, base, samples)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
         _free_tables(corpus)
         engine.run(Policy(take_turns()), advance)
-    return training.model(engine, [None])
+    model = training.model(engine, [None])
+    if samples:
+        uses = uses_by_id(engine.usage(["all"]), engine.usage(list(samples), first=1))
+        return replace(model, uses=uses)
+    return model
+
+
+def _most_frequent(table: pa.Table) -> pa.Table:
+    """The words that tell which tokens are a language's, once the tables have been summed."""
+    counts, size = int64s(table["count"]), max(LEAST_SAMPLE, len(table) // SAMPLE_ONE_IN)
+    return table.filter(counts > np.partition(counts, -size)[-size]) if len(table) > size else table
 
 
 def _free_tables(corpus: Tables) -> None:

@@ -25,6 +25,7 @@ from evenlex.kernels.bpe.tokens import (
     continues_character,
     find_candidate,
     has_room_to_join,
+    is_in_scripts,
     needed_occurrences,
     spell_candidate,
 )
@@ -89,10 +90,13 @@ def _check_candidate(
 ) -> tuple[bool, bool]:
     """Spell out a pair's token. Returns whether the rules allow it, and whether it lacks support.
 
-    They do not bind a token that exists, or further bytes for a character in an inherited token.
+    Only the rule of scripts binds a token that exists, or further bytes for a character in an
+    inherited token.
     """
     candidate = contents(tokens, spell_candidate(tokens, left, right))
     continues = continues_character(tokens, left, right)
+    if len(tokens.scripts) and not is_in_scripts(tokens, tokens.size[0], continues):
+        return False, False
     is_broken = rules.whole_characters and not (candidate.is_whole or continues)
     is_barred = is_broken or candidate.words > rules.most_words
     is_exempt = continues and left < rules.first_new

@@ -25,6 +25,7 @@ class Tokens(NamedTuple):
     prefix: Bytes  # marks tokens that continue a word
     suffix: Bytes  # marks tokens that end one
     byte_of: Bytes  # by code point, the byte that it stands for; empty unless tokens spell bytes
+    scripts: Bytes  # the table of `script_table`; empty without only_scripts
 
 
 @helper
@@ -153,3 +154,26 @@ def needed_occurrences(token: Contents) -> int:
 def continues_character(tokens: Tokens, left: int, right: int) -> bool:
     """Whether `right` holds nothing but further bytes of a character that begins in `left`."""
     return contents(tokens, right).characters == 0 and contents(tokens, left).characters > 0
+
+
+@helper
+def is_in_scripts(tokens: Tokens, token: int, continues: bool) -> bool:
+    """Whether a token has a character of `scripts`, or `continues` the first bytes of one."""
+    at, end = without_affixes(tokens, token)
+    value = missing = 0  # the bits so far of the last character, and the bytes that it lacks
+    while at < end:
+        code, at = read_character(tokens.text, at)
+        is_byte = code < len(tokens.byte_of)
+        code = tokens.byte_of[code] if is_byte else code
+        if not is_byte or code < 0x80:
+            value, missing = code, 0
+        elif code >= 0xC0:
+            missing = 1 + (code >= 0xE0) + (code >= 0xF0)
+            value = code & 0x7F >> missing
+        else:
+            value, missing = value << 6 | code & 0x3F, missing - 1
+        if missing == 0 and tokens.scripts[value] & 1:
+            return True
+    if continues and missing > 0:
+        return tokens.scripts[value] >> missing & 1 == 1
+    return False

@@ -8,7 +8,7 @@ from evenlex.kernels.arrays import Int32s, Int64s, UInt32s
 from evenlex.kernels.bpe import Records, record
 from evenlex.kernels.bpe.cells import END_CELLS, GAP, Cells, after, before, token_at, write_token
 from evenlex.kernels.intrinsics import prefetch
-from evenlex.kernels.jit import helper
+from evenlex.kernels.jit import helper, kernel
 
 BLOCK_BITS = 9
 BATCH = 32  # positions that are sifted, then rewritten while their cells are in the cache
@@ -127,3 +127,13 @@ def next_word(cells: Cells, positions: UInt32s, index: int) -> int:
                 index += 1
             return index
     return len(positions)
+
+
+@kernel
+def count_tokens(cells: Cells, runs: Records, start: int, uses: Int64s) -> None:
+    """Add up by id the tokens in consecutive runs, of which the first begins at `start`."""
+    for run in runs:
+        end, count = run.end, run.count
+        while start < end:
+            uses[np.uint64(token_at(cells, start))] += count
+            start = after(cells, start)
