@@ -1,9 +1,12 @@
 """Exports, read by the libraries that they are for."""
 
 import json
+from pathlib import Path
 
 import pytest
 import tiktoken
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tiktoken.load import load_tiktoken_bpe
 from tokenizers import (
     AddedToken,
@@ -23,7 +26,10 @@ from evenlex import UserError
 from evenlex.cli import application
 from evenlex.export import export
 from evenlex.model.cut import cut
+from evenlex.outputs import load_tokenizer
+from evenlex.text.bytelevel import ALPHABET, spans_words
 from trained import sample, trained
+from trainers.corpora import trained_run
 
 TEXTS = sample("test")
 
@@ -175,3 +181,48 @@ def test_a_cut_keeps_given_tokens_and_refuses_ids_that_do_not_follow_the_merges(
         cut(listed, 2)
     with pytest.raises(UserError, match="not those of its last merges"):
         cut(bpe("aa a ba ab b"), 4)
+
+
+def test_a_tiktoken_export_of_nfc_rules_says_so_and_is_read_back(exported, tmp_path, capsys):
+    tokenizer, texts = trained("nfc"), [*TEXTS, "cafe\u0301 <s>"]
+    _, options, normalizer = (Path(file) for file in exported(tokenizer, "tiktoken"))
+    assert "already NFC" in capsys.readouterr().err
+    assert json.loads(options.read_bytes()).keys() == {"pat_str", "special_tokens"}
+    assert json.loads(normalizer.read_bytes())["type"] == "NFC"
+    for name in (tmp_path / "out", tmp_path / "out/tokenizer.tiktoken"):
+        read = load_tokenizer(name)
+        assert [read.encode(t).ids for t in texts] == [tokenizer.encode(t).ids for t in texts]
+    (tmp_path / "text.txt").write_text("\n".join(texts), "utf-8")
+    models = [f"{tmp_path}/model.json", f"{tmp_path}/out"]
+    command = ["evaluate", *models, "--text", f"{tmp_path}/text.txt", "--json"]
+    old, new = json.loads(CliRunner().invoke(application(), command).stdout).values()
+    assert old["mean_cost"] == new["mean_cost"]
+
+
+def test_a_cut_says_that_it_loses_superwords(exported, capsys):
+    tokenizer = trained_run({"vocab_size": 900, "superwords": 0.2}).tokenizer
+    total = sum(map(spans_words, tokenizer.get_vocab()))
+    exported(tokenizer, "tokenizer.json", vocab_size=700)
+    assert f"loses {total} of the {total} superwords" in " ".join(capsys.readouterr().err.split())
+    exported(trained("gpt2"), "tokenizer.json", vocab_size=700, overwrite=True)
+    assert "superwords" not in capsys.readouterr().err
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), min_size=1, max_size=7))
+def test_tiktoken_is_exported_only_where_it_gives_the_same_ids(tmp_path_factory, picks):
+    tokens, merges = ["a", "b"], []
+    for pair in picks:
+        left, right = (tokens[i % len(tokens)] for i in pair)
+        if left + right not in tokens:
+            tokens.append(left + right)
+            merges.append((left, right))
+    tokens[2:2] = sorted(set(ALPHABET) - {"a", "b"})
+    tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.save(file := f"{tmp_path_factory.mktemp('ranks')}/model.json")
+    if any(len(tokenizer.encode(token)) > 1 for token in tokens[256:]):
+        with pytest.raises(UserError, match="do not lead to"):
+            export(file, "tiktoken", f"{file}.out")
+    else:
+        assert export(file, "tiktoken", f"{file}.out")

@@ -8,8 +8,9 @@ import sys
 import pytest
 
 import evenlex
+from evenlex import UserError
 from evenlex.export import export
-from trainers.corpora import lines, trained
+from trainers.corpora import SCRIPTS, lines, trained
 from trainers.transformers_defaults import STORED, defaults
 
 SPECIALS = ["<|endoftext|>", "<s>", "</s>", "<unk>", "<pad>", "<mask>", "<a>", "<b>"]
@@ -130,3 +131,25 @@ def test_models_on_the_hub(tmp_path, model):
     assert done.returncode == 0
     export(f"{tmp_path}/run", "tokenizer.json", f"{tmp_path}/new")
     assert seen(tmp_path / "run") == seen(tmp_path / "new") == seen(tmp_path / "old")
+
+
+@pytest.mark.parametrize("preset", ["metaspace", "gpt2"])
+def test_unigram_keeps_its_pieces_and_old_text_costs_no_more(tmp_path, preset):
+    def cost(tokenizer, scripts):
+        return sum(map(len, tokenizer.encode_batch(lines(100, 9, scripts))))
+
+    def pieces(tokenizer):
+        return json.loads(tokenizer.to_str())["model"]["vocab"]
+
+    trainer, own = {"type": "unigram", "vocab_size": 500}, ["ሀለሐመሠረ", "aeiostnrk"]
+    old = trained(trainer, {"preset": preset}, lines(300, 0, SCRIPTS[:2]))
+    old.save(file := f"{tmp_path}/old.json")
+    new = trained(trainer | {"extend": file, "vocab_size": 620}, None, lines(300, 1, own))
+    assert pieces(new)[:500] == pieces(old) and len(pieces(new)) == 620
+    assert cost(new, SCRIPTS[:2]) <= cost(old, SCRIPTS[:2])
+    assert cost(new, own) < 0.7 * cost(old, own)
+    assert all(new.decode(new.encode(line).ids) == line for line in lines(20, 9, own))
+    same = trained(trainer | {"extend": file}, None, ["e"])
+    assert pieces(same) == pieces(old)
+    with pytest.raises(UserError, match=r"Set trainer\.type to unigram"):
+        trained({"extend": file, "num_merges": 1})

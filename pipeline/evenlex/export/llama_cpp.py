@@ -4,12 +4,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from evenlex import progress
 from evenlex.export.original import Files, Original
 from evenlex.model import made_plain, tokens_by_id
 from evenlex.model.companions import special_tokens
 from evenlex.model.consumers import Inexpressible, llama_cpp_name, text_needed
 
 GGUF = "tokenizer.gguf"
+CLEANS_SPACES = ("dbrx", "llama-bpe", "exaone-moe")
 
 
 def gguf_file(original: Original) -> Files:
@@ -32,6 +34,12 @@ def gguf_file(original: Original) -> Files:
     writer.add_token_list([token or f"<|unused_{i}|>" for i, token in enumerate(tokens)])
     writer.add_token_types(kinds)
     writer.add_token_merges([f"{left} {right}" for left, right in model["merges"]])
+    writer.add_bool("tokenizer.ggml.clean_spaces", False)  # build 9222 goes by the name alone
+    if pre in CLEANS_SPACES:
+        progress.note(
+            f"Under {pre}, llama_detokenize may drop spaces before punctuation. "
+            "Decoding token by token, as generation does, keeps them."
+        )
     ids, added = _roles(original)
     for role, number in ids.items():
         getattr(writer, f"add_{role}_token_id")(number)

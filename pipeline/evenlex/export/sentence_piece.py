@@ -4,6 +4,7 @@ import math
 from itertools import groupby
 from typing import Any
 
+from evenlex import progress
 from evenlex.export.original import Files, Original
 from evenlex.model import tokens_by_id, unknown_id
 from evenlex.model.companions import special_tokens
@@ -41,6 +42,9 @@ def sentencepiece_file(original: Original) -> Files:
 
     # SentencePiece never finds control tokens in text.
     controls = [token.content for token in original.rules.special_tokens if token.special]
+    if any("\0" in token for token in tokens_by_id(original.tokenizer)):
+        progress.note("SentencePiece cannot hold U+0000, so text with it gets other ids.")
+        controls.append("\0")
     texts = [
         text.lstrip(" ▁") if adds_first_space(original.rules) else text
         for text in original.normalized(original.sample())
@@ -73,9 +77,10 @@ def _proto(original: Original, unknown: int) -> Any:
     }
     kinds |= dict.fromkeys(BYTE_TOKENS if model["byte_fallback"] else (), "BYTE")
     kinds |= {"": "UNUSED", str(roles["unk_token"]): "UNKNOWN"}
+    names = ("" if "\0" in name else name for name in tokens_by_id(tokenizer))
     pieces = [
         {"piece": name or f"<|unused_{i}|>", "score": scores.get(name, 0), "type": kinds.get(name)}
-        for i, name in enumerate(tokens_by_id(tokenizer))
+        for i, name in enumerate(names)
     ]
     normalizer = {
         "name": "identity",

@@ -95,7 +95,15 @@ def _try_in_tiktoken(pattern: str) -> None:
         encoding = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     except ValueError as error:
         raise Inexpressible(f"it cannot read tokenizer.pre_tokenizer's pattern ({error})") from None
-    if encoding.decode(encoding.encode(text)) != text:
+    try:
+        restored = encoding.decode(encoding.encode(text))
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # of Rust, and not to be imported
+            raise
+        raise Inexpressible(
+            "it fails where tokenizer.pre_tokenizer's pattern matches no text"
+        ) from None
+    if restored != text:
         raise Inexpressible("it drops the text that tokenizer.pre_tokenizer's pattern skips")
 
 
