@@ -132,3 +132,20 @@ def test_small_batches_that_wait_are_counted_once():
         counter.add(pa.array([f"w{number % 3} " * 100]))
     assert as_dict(counter.drain()) == {"w0": 100_000, "w1": 100_000, "w2": 100_000}
     assert as_dict(counter.drain()) == {}
+
+
+def test_words_keep_their_numbers_while_frequent_ones_move_in_the_table():
+    rng, seen, numbers, expected = random.Random(1), table.WordTable(), {}, Counter()
+    for _ in range(20):
+        favourites = [rng.randrange(40_000) for _ in range(50)]
+        drawn = [
+            *rng.choices(favourites, k=3000),
+            *rng.choices(range(40_000), k=rng.randint(1, 3000)),
+        ]
+        rng.shuffle(drawn)
+        words = [str(number).encode() * (1 + number % 7) for number in drawn]
+        pieces = Pieces.of(words)
+        wanted = [numbers.setdefault(word, len(numbers)) for word in words]
+        assert seen.add(pieces.data, pieces.filled()).tolist() == wanted
+        expected.update(wanted)
+    assert seen.counts().tolist() == [expected[number] for number in range(len(numbers))]

@@ -54,7 +54,7 @@ def add_tables(tables: Iterable[pa.Table]) -> pa.Table:
 
 def sum_rows(rows: pl.LazyFrame) -> pa.Table:
     """A word table from rows in which a word may recur."""
-    return as_table(rows.group_by("word", maintain_order=True).sum())
+    return as_table(rows.group_by("word").sum())
 
 
 def sample(table: pa.Table, weight: float, threshold: int, salt: object) -> pa.Table:

@@ -75,6 +75,24 @@ def _least32(typing: Any, array: Any, index: Any) -> Any:
     return types.uint32(array, types.intp), generate
 
 
+def _match64(typing: Any, array: Any, index: Any, mask: Any, value: Any) -> Any:
+    """A number whose bit i tells whether `array[index + i] & mask == value`, for 64 items."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(context.get_value_type(array.dtype), 64)
+
+        def repeated(item: Any) -> Any:
+            first = builder.insert_element(kind(None), item, cgutils.int32_t(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, 64)(None))
+
+        items = builder.load(_span(context, builder, signature, arguments, 64, kind), align=1)
+        masked = builder.and_(items, repeated(arguments[2]))
+        equal = builder.icmp_unsigned("==", masked, repeated(arguments[3]))
+        return builder.bitcast(equal, ir.IntType(64))
+
+    return types.uint64(array, types.intp, array.dtype, array.dtype), generate
+
+
 def _atomic(operation: str) -> Any:
     """Changes `array[index]` in one step, and returns what was there.
 
@@ -98,5 +116,6 @@ let_others_run: Callable[[], int] = types.ExternalFunction(
 )
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 least32: Callable[[Any, Any], Any] = intrinsic(_least32)
+match64: Callable[[Any, int, int, int], Any] = intrinsic(_match64)
 load8: Callable[[Any, int], Any] = intrinsic(_load8)
 store8: Callable[[Any, int, Any], None] = intrinsic(_store8)

@@ -1,16 +1,23 @@
 """Kernels on arrays of UTF-8 strings: characters, validation, line ends and hashes."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint64
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
+from evenlex.kernels.intrinsics import match64
 from evenlex.kernels.jit import helper, kernel
 
 CODE_POINTS = 0x110000
-
-
 LF, CR = 10, 13
+
+
+@helper
+def next_bit(bits: np.uint64) -> tuple[Any, np.uint64]:
+    """The place of the lowest bit that is set, and the other bits."""
+    return trailing_zeros(bits), bits & bits - uint64(1)
 
 
 @helper
@@ -81,26 +88,40 @@ def is_utf8(data: Bytes, offsets: Int64s) -> bool:
 def count_line_ends(data: Bytes) -> tuple[int, int]:
     """The number of LFs, and of CRs."""
     feeds = returns = 0
-    for i in range(uint64(len(data))):
-        feeds += data[i] == LF
-        returns += data[i] == CR
+    for base in range(0, len(data), 64):
+        feeds += _count_bits(_places_of(LF, data, base))
+        returns += _count_bits(_places_of(CR, data, base))
     return feeds, returns
+
+
+@helper
+def _count_bits(bits: np.uint64) -> int:
+    count = 0
+    while bits:
+        count, bits = count + 1, next_bit(bits)[1]
+    return count
+
+
+@helper
+def _places_of(byte: int, data: Bytes, base: int) -> np.uint64:
+    """A number whose bit i tells whether there is a `data[base + i]`, and it is this byte."""
+    places = uint64(0)
+    if base + 64 <= len(data):
+        places = match64(data, base, 0xFF, byte)
+    else:
+        for i in range(len(data) - base):
+            places |= uint64(data[base + i] == byte) << uint64(i)
+    return places
 
 
 @kernel
 def _find_feeds(data: Bytes, start: int, offsets: Int64s) -> None:
-    """Sixty-four bytes at a time become a mask, in vector instructions."""
-    found, whole = 1, len(data) - (len(data) - start) % 64
-    for base in range(start, whole, 64):
-        feeds = uint64(0)
-        for bit in range(uint64(64)):
-            feeds |= uint64(data[uint64(base) + bit] == LF) << bit
+    found = 1
+    for base in range(start, len(data), 64):
+        feeds = _places_of(LF, data, base)
         while feeds:
-            offsets[found] = uint64(base + 1) + trailing_zeros(feeds)
-            found, feeds = found + 1, feeds & feeds - uint64(1)
-    for i in range(whole, len(data)):
-        if data[i] == LF:
-            offsets[found], found = i + 1, found + 1
+            bit, feeds = next_bit(feeds)
+            offsets[found], found = uint64(base + 1) + bit, found + 1
 
 
 def line_offsets(data: Bytes, start: int, feeds: int) -> Int64s:

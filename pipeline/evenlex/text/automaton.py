@@ -29,7 +29,7 @@ from evenlex.text.unicode import character_set
 
 _MAX_STEPS = 300
 _MAX_STATES = 2000
-_MAX_CLASSES = 255
+_MAX_CLASSES = 127
 _FLAGS = range(1 << FLAG_BITS)
 _ACCEPT = 0
 
@@ -57,7 +57,7 @@ class Split(NamedTuple):
 
 class Automata(NamedTuple):
     class_of: Bytes
-    """By code point. No pattern tells the members of a class apart. Class 0 is INSIDE."""
+    """By code point, above INSIDE. No pattern tells the members of a class apart."""
     tables: list[tuple[UInt16s, UInt16s]]
     """For each split, the backward and the forward table, as `automata.run` takes them."""
 
@@ -152,11 +152,13 @@ def compile_splits(splits: tuple[Split, ...]) -> Automata:
     programs = [_Program(split.pattern) for split in splits]
     sources = sorted({source for program in programs for source in program.consumers.values()})
     class_of, classes = _partition(sources)
+    by_class = np.concatenate([class_of[:INSIDE], np.arange(len(classes) + 1)])
     tables = []
     for split, program in zip(splits, programs, strict=True):
         backward, outlooks = _backward(program, classes)
-        tables.append((backward, _forward(program, split, outlooks)))
-    return Automata(class_of, tables)
+        rows = (by_class[:, None] << FLAG_BITS | _FLAGS).ravel()
+        tables.append((backward[rows], _forward(program, split, outlooks)))
+    return Automata(class_of + np.uint8(INSIDE), tables)
 
 
 def _partition(sources: list[str]) -> tuple[Bytes, list[frozenset[str]]]:
@@ -170,7 +172,6 @@ def _partition(sources: list[str]) -> tuple[Bytes, list[frozenset[str]]]:
     if len(rows) > _MAX_CLASSES:
         raise NoFastPath
     class_of = np.repeat((numbers + 1).astype(np.uint8), np.diff(starts, append=CODE_POINTS))
-    class_of[INSIDE] = 0
     return class_of, [frozenset(sources[i] for i in np.flatnonzero(row)) for row in rows]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, byte_rows
-from evenlex.kernels.text import PADDING, automata, edits
+from evenlex.kernels.text import PADDING, edits
 
 BLOCK_BYTES = 1 << 20
 
@@ -46,12 +46,6 @@ class Pieces(NamedTuple):
         starts, ends = self.offsets[:-1], self.offsets[1:]
         keep = starts < ends
         return Spans(starts[keep], ends[keep])
-
-    def classes(self, class_of: Bytes) -> Bytes:
-        """For each byte, the class of the character that starts there."""
-        classes = np.empty(self.size + PADDING, np.uint8)
-        automata.classify(self.data, self.size, class_of, np.empty(2048, np.uint32), classes)
-        return classes
 
     def replaced(self, spans: Spans, texts: Pieces, choices: Int32s | None = None) -> Pieces:
         """With piece `choices[i]` of `texts`, by default its first, in the place of span i."""

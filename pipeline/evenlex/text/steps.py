@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from evenlex.kernels.arrays import Bools
+from evenlex.kernels.arrays import Bools, Bytes
 from evenlex.kernels.text import PADDING, automata, edits
 from evenlex.text.automaton import Split, compile_splits
 from evenlex.text.components import load
@@ -27,12 +27,13 @@ class Splitter:
 
     def __call__(self, pieces: Pieces, dropped: int = 0) -> Spans:
         """The pieces that are kept, or with `automata.DROP` those that are removed."""
-        classes = pieces.classes(self._automata.class_of)
+        classes = np.empty(pieces.size, np.uint8)
+        automata.classify(pieces.data, pieces.size, self._automata.class_of, classes)
         flagged = np.zeros((pieces.size | 63) + 1, np.uint16)
         flagged[pieces.offsets] = automata.CUT
         symbols, outlooks = np.empty((2, pieces.size), np.uint16)
         for backward, forward in self._automata.tables:
-            automata.make_symbols(classes, flagged, symbols)
+            automata.make_symbols(pieces.data, classes, flagged, symbols)
             automata.run(backward, forward, symbols, outlooks, flagged)
         spans = Spans.room_for(pieces.size)
         return spans.head(automata.find_pieces(flagged, pieces.size, dropped, *spans))
@@ -79,12 +80,13 @@ class NormalizeClusters:
     def __init__(self, parts: list[Component]) -> None:
         self._normalizer = load("normalizer", {"type": "Sequence", "normalizers": parts})
         self._class_of = np.maximum.reduce([normalizer_classes(json.dumps(x)) for x in parts])
+        self._class_of_byte = np.pad(self._class_of[:0x80], (0, 0x80))
         # Threads share this object. Each takes a memory for as long as it works.
         self._memories: list[tuple[WordTable, Pieces]] = []
 
     def __call__(self, pieces: Pieces, opening: Bools) -> Pieces:
         spans = Spans.room_for(pieces.size)
-        spans = spans.head(edits.find_clusters(*pieces, pieces.classes(self._class_of), *spans))
+        spans = spans.head(edits.find_clusters(*pieces, self._classes(pieces), *spans))
         if not len(spans.starts):
             return pieces
         try:
@@ -103,3 +105,11 @@ class NormalizeClusters:
         if clusters.size < self._MAX_REMEMBERED:
             self._memories.append((clusters, results))
         return pieces.replaced(spans, results, ids)
+
+    def _classes(self, pieces: Pieces) -> Bytes:
+        """For each byte, the class of the character that starts there, or else 0."""
+        classes = np.zeros(pieces.size + PADDING, np.uint8)
+        if self._class_of_byte.any():
+            automata.look_up(pieces.data, self._class_of_byte, classes[: pieces.size])
+        automata.classify(pieces.data, pieces.size, self._class_of, classes)
+        return classes

@@ -32,7 +32,7 @@ class WordTable:
             data=np.empty(PADDING, np.uint8),
             offsets=np.zeros(1, np.int64),
         )
-        self._ring = np.empty(kernels.RING, np.uint64)
+        self._scratch = np.empty((len(kernels.Batch._fields), kernels.BATCH), np.uint64)
 
     def add(self, data: Bytes, spans: Spans) -> Int32s:
         """Count the words, none of them empty, and return their numbers."""
@@ -48,7 +48,7 @@ class WordTable:
                 )
             self._reserve(self.size + len(starts), int(self._table.offsets[self.size]) + extent)
             self.size = kernels.insert(
-                self._table, self.size, data, starts, ends, ids[part], self._ring
+                self._table, self.size, data, starts, ends, ids[part], self._scratch
             )
         return ids
 

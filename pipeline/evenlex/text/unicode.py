@@ -14,7 +14,6 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 from evenlex.cache import stored
 from evenlex.kernels.arrays import Bools, Bytes, UInt32s
 from evenlex.kernels.strings import CODE_POINTS
-from evenlex.kernels.text.automata import INSIDE
 from evenlex.kernels.text.edits import CHANGES, CLINGS
 from evenlex.text.components import load
 
@@ -97,9 +96,7 @@ def normalizer_classes(component: str) -> Bytes:
     if looks_at_neighbours(part["type"]):
         # Removing a character brings its neighbours together.
         classes[(lengths == 0) | _may_combine(_text(points))] = CLINGS
-    classes = np.repeat(classes, _repeats(points))
-    classes[INSIDE] = 0
-    return classes
+    return np.repeat(classes, _repeats(points))
 
 
 def looks_at_neighbours(normalizer_type: str) -> bool:

@@ -1,6 +1,6 @@
 """Kernels that turn text into words.
 
-Text is valid UTF-8, followed by `PADDING` bytes of any value, so that whole machine words can be
+Text is valid UTF-8, followed by `PADDING` bytes of any value, so that many bytes at once can be
 read and written at its end. Indices are made unsigned, which spares the test for negative ones.
 """
 
@@ -8,7 +8,7 @@ from evenlex.kernels.arrays import Bytes
 from evenlex.kernels.intrinsics import load8, store8
 from evenlex.kernels.jit import helper
 
-PADDING = 32
+PADDING = 64
 
 
 @helper

@@ -1,12 +1,13 @@
-"""Running automata over text, without a branch that depends on the text."""
+"""Classifying the characters of a text, and running automata over them."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy import uint32, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
-from evenlex.kernels.arrays import Bytes, Int64s, UInt32s
+from evenlex.kernels.arrays import Bytes, Int64s
+from evenlex.kernels.intrinsics import match64
 from evenlex.kernels.jit import helper, kernel
+from evenlex.kernels.strings import next_bit
 
 UInt16s = NDArray[np.uint16]
 
@@ -14,41 +15,49 @@ UInt16s = NDArray[np.uint16]
 CUT = 1  # a piece starts here
 DROP = 2  # this character belongs to a piece that is removed
 FLAG_BITS = 2
-# The code point given to all but the first byte of a character. No text holds a surrogate.
-INSIDE = 0xD800
+INSIDE = 0x80  # the class of all but the first byte of a character. In ASCII, a byte is its class.
+_ALL = uint64(2**64 - 1)
 _LANE = 800  # no power of two, or the lanes would compete for the same cache sets
 
 
 @helper
-def _code_point(first: int, second: int, third: int, fourth: int) -> np.uint32:
-    """Computes every reading and selects one, so that the compiler can vectorize its caller."""
-    two = uint32(first << 6 | second & 0x3F)
-    three = uint32(two << 6 | third & 0x3F)
-    four = uint32(three << 6 | fourth & 0x3F)
-    point = uint32(first) if first < 0x80 else uint32(INSIDE)
-    point = uint32(two & 0x7FF) if first >= 0xC0 else point
-    point = uint32(three & 0xFFFF) if first >= 0xE0 else point
-    return uint32(four & 0x1FFFFF) if first >= 0xF0 else point
+def _classify_length(
+    data: Bytes, base: int, within: np.uint64, length: int, class_of: Bytes, classes: Bytes
+) -> None:
+    """For the characters of `length` bytes that start at `data[base + i]`, i a bit of `within`."""
+    firsts = within & match64(data, base, 0xFF80 >> length & 0xFF, 0xFF00 >> length & 0xFF)
+    while firsts:
+        bit, firsts = next_bit(firsts)
+        at = uint64(base) + bit
+        point = data[at] & 0x7F >> length
+        for i in range(1, length):
+            point = point << 6 | data[at + uint64(i)] & 0x3F
+        classes[at] = class_of[uint64(point)]
 
 
 @kernel
-def classify(data: Bytes, size: int, class_of: Bytes, points: UInt32s, classes: Bytes) -> None:
-    """`classes[i] = class_of[the code point at data[i]]`. `points` is scratch of any length."""
-    for start in range(0, size, len(points)):
-        base, length = uint64(start), uint64(min(len(points), size - start))
-        for i in range(length):
-            at = base + i
-            points[i] = _code_point(
-                data[at], data[at + uint64(1)], data[at + uint64(2)], data[at + uint64(3)]
-            )
-        for i in range(length):
-            classes[base + i] = class_of[points[i]]
+def classify(data: Bytes, size: int, class_of: Bytes, classes: Bytes) -> None:
+    """`classes[i] = class_of[the code point at data[i]]`, for each character beyond ASCII."""
+    for base in range(0, size, 64):
+        within = _ALL >> uint64(max(base + 64 - size, 0))
+        if match64(data, base, 0xC0, 0xC0):
+            _classify_length(data, base, within, 2, class_of, classes)
+            _classify_length(data, base, within, 3, class_of, classes)
+            _classify_length(data, base, within, 4, class_of, classes)
 
 
 @kernel
-def make_symbols(classes: Bytes, flagged: UInt16s, symbols: UInt16s) -> None:
+def look_up(data: Bytes, table: Bytes, values: Bytes) -> None:
+    for i in range(uint64(len(values))):
+        values[i] = table[data[i]]
+
+
+@kernel
+def make_symbols(data: Bytes, classes: Bytes, flagged: UInt16s, symbols: UInt16s) -> None:
+    """Each byte's class and flags. `classes` is as `classify` leaves it."""
     for i in range(uint64(len(symbols))):
-        symbols[i] = classes[i] << FLAG_BITS | flagged[i] & (CUT | DROP)
+        own = classes[i] * (data[i] >= 0xC0) | data[i] * (data[i] < 0x80) | data[i] & INSIDE
+        symbols[i] = own << FLAG_BITS | flagged[i] & (CUT | DROP)
 
 
 @helper
@@ -112,12 +121,10 @@ def find_pieces(flagged: UInt16s, size: int, dropped: int, starts: Int64s, ends:
     """
     found, start, wanted = uint64(0), uint64(0), False
     for base in range(0, size + 1, 64):
-        cuts = uint64(0)
-        for bit in range(uint64(64)):
-            cuts |= uint64(flagged[uint64(base) + bit] & CUT) << bit
+        cuts = match64(flagged, base, CUT, CUT)
         while cuts:
-            end = uint64(base) + trailing_zeros(cuts)
-            cuts &= cuts - uint64(1)
+            bit, cuts = next_bit(cuts)
+            end = uint64(base) + bit
             starts[found], ends[found] = start, end
             found += uint64(wanted)
             start, wanted = end, flagged[end] & DROP == dropped
