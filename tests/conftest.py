@@ -32,6 +32,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_HUB_DISABLE_UPDATE_CHECK="1",
     HF_HUB_DISABLE_XET="1",
+    HF_HUB_ETAG_TIMEOUT="300",  # the HTTP client cannot connect under a timeout of over 24 days
     TOKENIZERS_PARALLELISM="false",
 )
 
