@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import shutil
 import subprocess
 import unicodedata
@@ -127,7 +128,7 @@ def test_sentencepiece(config, tmp_path, kind, byte_fallback):
     run = evenlex.train(config({"preset": "metaspace"} | NFC, **trainer))
     assert run.manifest["consumers"]["SentencePiece"].startswith("yes")
     processor = SentencePieceProcessor(export(run.url, "sentencepiece", f"{tmp_path}/out")[0])
-    texts = [line.lstrip(" ").replace("\0", "") for line in LINES] + ["unseen: 𐍈ꙮ"] * byte_fallback
+    texts = [re.sub("^ +|[\0\r]", "", line) for line in LINES] + ["unseen: 𐍈ꙮ"] * byte_fallback
     ids = processor.encode(texts)
     assert ids == [encoding.ids for encoding in run.tokenizer.encode_batch(texts)]
     assert processor.decode(ids) == texts

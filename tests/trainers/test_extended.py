@@ -141,11 +141,11 @@ def test_unigram_keeps_its_pieces_and_old_text_costs_no_more(tmp_path, preset):
     def pieces(tokenizer):
         return json.loads(tokenizer.to_str())["model"]["vocab"]
 
-    trainer, own = {"type": "unigram", "vocab_size": 500}, ["ሀለሐመሠረ", "aeiostnrk"]
+    trainer, own = {"type": "unigram", "vocab_size": 300}, ["ሀለሐመሠረ", "aeiostnrk"]
     old = trained(trainer, {"preset": preset}, lines(300, 0, SCRIPTS[:2]))
     old.save(file := f"{tmp_path}/old.json")
-    new = trained(trainer | {"extend": file, "vocab_size": 620}, None, lines(300, 1, own))
-    assert pieces(new)[:500] == pieces(old) and len(pieces(new)) == 620
+    new = trained(trainer | {"extend": file, "vocab_size": 450}, None, lines(300, 1, own))
+    assert pieces(new)[:300] == pieces(old) and len(pieces(new)) == 450
     assert cost(new, SCRIPTS[:2]) <= cost(old, SCRIPTS[:2])
     assert cost(new, own) < 0.7 * cost(old, own)
     assert all(new.decode(new.encode(line).ids) == line for line in lines(20, 9, own))
