@@ -14,6 +14,7 @@ from evenlex.config import Config
 from evenlex.config.load import ConfigLike, load_config
 from evenlex.counts.tables import Expendable
 from evenlex.errors import UserError, explaining_memory_errors, listing
+from evenlex.evaluate.overlap import with_held_out
 from evenlex.evaluate.texts import evaluation_texts
 from evenlex.job import Job
 from evenlex.model.files import tokenizer_files
@@ -23,7 +24,7 @@ from evenlex.outputs.publish import check_output, check_permissions, publish
 from evenlex.outputs.vocabulary import vocabulary_file
 from evenlex.process import library_call, release_memory
 from evenlex.report import assessment
-from evenlex.text.pretrained import MERGES, TOKENIZER, VOCABULARY
+from evenlex.text.pretrained import MERGES, VOCABULARY
 
 
 @explaining_memory_errors()
@@ -71,6 +72,10 @@ def _train(config: Config, overwrite: bool) -> Run:
     with job.runtime:
         with _timed(seconds, "count"):
             job.count()
+        if texts:  # before the tables take their memory
+            with _timed(seconds, "overlap"):
+                texts = with_held_out(job, texts, dev)
+                release_memory()
         with _timed(seconds, "load"):
             (tables, thresholds), phrases = job.load()
     with _timed(seconds, "train"):
@@ -93,7 +98,7 @@ def _train(config: Config, overwrite: bool) -> Run:
     if dev or texts:
         with _timed(seconds, "evaluate"):
             release_memory()
-            assessed, details = assessment(job, given, model, files[TOKENIZER], dev, texts)
+            assessed, details = assessment(job, given, model, files, dev, texts)
             files, model = files | assessed, replace(model, details=model.details | details)
     manifest = describe_run(identity, job, thresholds, sampled, model, seconds)
     return publish(output, files, manifest, overwrite)

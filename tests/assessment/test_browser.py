@@ -169,7 +169,7 @@ def test_all_of_one_language_s_tokens(reader, three):
     folder, (run, _) = three
     reader.open(folder / "run/report.html")
     reader.one("#vocabulary select").send_keys("tir")
-    count = Counter(run.merges["language"])["tir_Ethi"]
+    count = Counter(run.vocabulary["language"])["tir_Ethi"]
     reader.until(lambda: reader.one("[role=status]").text == f"{count} of 1,200 tokens")
     reader.point(reader.one("#vocabulary .more"))
     reader.until(

@@ -147,6 +147,7 @@ def test_many_shards_add_up(tmp_path, tokenizer, monkeypatch):
     text = pattern(tmp_path, {name: lines(name, 200, "test") for name in LANGUAGES})
     per_line = compare({"t": tokenizer}, text).results["t"]
     monkeypatch.setattr("evenlex.evaluate.texts.SMALL_SHARD_BYTES", 3000)
+    monkeypatch.setattr("evenlex.evaluate.BYTES_AT_ONCE", 1000)
     per_byte = compare({"t": tokenizer}, text, "byte").results["t"]
     for key in (
         "tokens",

@@ -17,7 +17,6 @@ from evenlex.evaluate.metrics import PER_LINE, gini
 from evenlex.evaluate.sentences import pieces, readable
 from evenlex.model import Merges, Model
 from evenlex.model.cut import cut
-from evenlex.model.vocabulary import token_uses
 from evenlex.report import cost_chart, vocabulary
 from evenlex.report.charts import halvings, round_ticks
 from evenlex.report.growth import curve_sizes, growth, merge_tree
@@ -124,13 +123,12 @@ def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():
     tokens = ["a", "b", "ab", "abb", "ba", "bb"]
     merges = Merges(["a", "ab", "b", "b"], ["b", "b", "a", "b"], [9] * 4, [None] * 4)
     tree = merge_tree(Model(tokens, merges), "")
-    languages = ["large"] * 3 + ["small"] * 2
-    usage = pl.DataFrame(
-        {"language": languages, "id": [3, 4, 5, 4, 5], "count": [960, 10, 30, 97, 3]}
+    used = {"language": [None] * 3 + ["large", "small", None], "uses": [0, 0, 0, 960, 107, 33]}
+    rows = pl.DataFrame(
+        {"id": range(6), "token": tokens, "text": tokens, "kind": "subword", **used}
     )
-    assert vocabulary.owners(usage, tree)["owner"].to_list() == ["large", "large", "small", None]
-    uses = token_uses(usage, tokens).with_columns(text="token")
-    rarity = vocabulary.rarity(uses, tree, set())
+    assert vocabulary.owners(rows, tree)["owner"].to_list() == [None, "large", "small", None]
+    rarity = vocabulary.rarity(rows, tree)
     assert (rarity.examples, rarity.learned) == ([("ab", 0)], 4)
     assert [count for _, count in rarity.bands] == [1, 0, 1, 2, 0, 0]
 

@@ -41,7 +41,7 @@ def test_ordinary_runs_from_one_count(tmp_path):
 
 def test_each_step_in_size_is_set_against_the_one_before(tmp_path):
     choices = ["trainer.vocab_size=1500,500,900", "trainer.variant=base,window"]
-    found = sweep(project(tmp_path), choices)
+    found = sweep(project(tmp_path) | {"evaluate": None}, choices)
     assert [list(series) for series in found.sizes] == [
         [f"vocab_size={size} variant={variant}" for size in (500, 900, 1500)]
         for variant in ("base", "window")

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,8 +16,10 @@ from evenlex.evaluate.metrics import Tally
 from evenlex.kernels.arrays import string_buffers
 from evenlex.model.vocabulary import usage_rows
 from evenlex.runtime.local import in_threads
-from evenlex.sources.read import read_shard, text_bytes
+from evenlex.sources.read import read_shard
 from evenlex.sources.shard import Shard
+
+BYTES_AT_ONCE = 1 << 20  # encoding takes up to 40 bytes for each
 
 
 def tally(encoder: Encoder, language: str, lines: pa.Array, scores: bool = True) -> Tally:
@@ -55,14 +58,21 @@ def tally_shards(encoders: list[Encoder], shards: list[Shard], workers: int) -> 
 
     def add(shard: Shard) -> None:
         for language, documents, *_ in read_shard(shard):
-            lines = without_line_ends(documents)
-            for encoder, total in zip(encoders, totals, strict=True) if text_bytes(lines) else ():
-                part = tally(encoder, language, lines, scores=False)
-                with lock:
-                    before = total.get(language)
-                    total[language] = Tally.total([before, part]) if before else part
+            for lines in _parts(without_line_ends(documents)):
+                for encoder, total in zip(encoders, totals, strict=True):
+                    part = tally(encoder, language, lines, scores=False)
+                    with lock:
+                        before = total.get(language)
+                        total[language] = Tally.total([before, part]) if before else part
 
     with progress.stage("Evaluating", sum(shard.nbytes for shard in shards)) as advance:
         for shard, _ in in_threads(add, shards, workers):
             advance(shard.nbytes)
     return [Tally.total(total.values()) for total in totals if total]
+
+
+def _parts(lines: pa.Array) -> list[pa.Array]:
+    """Slices of about `BYTES_AT_ONCE`, or none if the lines hold no text."""
+    offsets = string_buffers(lines)[1]
+    firsts = offsets.searchsorted(np.arange(offsets[0], offsets[-1], BYTES_AT_ONCE)).tolist()
+    return [lines[first:stop] for first, stop in pairwise(sorted({*firsts, len(lines)}))]

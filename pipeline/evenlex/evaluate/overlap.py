@@ -1,12 +1,14 @@
 """Finds evaluation text that is also in a sample of the corpus."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 import pyarrow as pa
 
-from evenlex.evaluate.sampling import LanguageSample
+from evenlex.evaluate.sampling import LanguageSample, read_samples
+from evenlex.evaluate.texts import Text
+from evenlex.job import Job, Lines
 from evenlex.sources.read import text_bytes
 
 SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
@@ -15,6 +17,29 @@ FEWEST_COPIES = 3  # from which a share is estimated
 MOST_MISSED = 0.05  # the chance that a sample misses copies that are there in every language
 
 Samples = Mapping[str, LanguageSample]
+
+
+def with_held_out(job: Job, texts: Sequence[Text], dev: Lines) -> list[Text]:
+    """The texts, with `held_out` set: whether each is in neither the dev sets nor the corpus."""
+    sources = job.config.corpus
+    samples = read_samples(sources, job.algorithm.quotas)
+    # The text behind ready counts or an extended tokenizer cannot be looked at.
+    is_partly_unseen = job.algorithm.extended or any(source.count_column for source in sources)
+
+    def held_out(lines: Lines) -> bool | None:
+        answer = not _is_dev(lines, dev) and _is_absent(samples, lines)
+        return None if answer and is_partly_unseen else answer
+
+    return [text._replace(held_out=held_out(text.lines)) for text in texts]
+
+
+def _is_dev(test: Lines, dev: Lines) -> bool:
+    """Whether over 5% of the test lines are dev lines. In parallel text, one language tells."""
+    name = next((name for name in test if name in dev), None)
+    if name is None:
+        return False
+    lines = set(test[name].to_pylist())
+    return len(lines.intersection(dev[name].to_pylist())) > MOST_COPIED * len(lines)
 
 
 def copies(samples: Samples, texts: Mapping[str, pa.Array]) -> pl.DataFrame:
@@ -45,8 +70,8 @@ def copies(samples: Samples, texts: Mapping[str, pa.Array]) -> pl.DataFrame:
     )
 
 
-def is_held_out(samples: Samples, texts: Mapping[str, pa.Array]) -> bool | None:
-    """Whether the corpus is free of a text. None if the sample holds too little of it to tell."""
+def _is_absent(samples: Samples, texts: Mapping[str, pa.Array]) -> bool | None:
+    """Whether a text is absent from the corpus. None if the sample is too small to tell."""
     read = {name: sum(map(text_bytes, sample.documents.chunks)) for name, sample in samples.items()}
     overall = sum(read.values()) / max(sum(each.total_bytes for each in samples.values()), 1)
     shares = []

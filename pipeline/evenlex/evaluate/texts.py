@@ -27,7 +27,7 @@ from evenlex.sources.shard import Shard
 Cost = Literal["auto", "line", "byte"]
 
 SMALL_SHARD_BYTES = 8 << 20
-SAMPLE_BYTES = 16 << 20
+SAMPLE_BYTES = 2 << 20
 MOST_PARALLEL_BYTES = 10**9  # parallel text is held in memory
 MOST_PARALLEL_SPREAD = 16  # between the longest and the shortest translation, in bytes
 
@@ -39,6 +39,7 @@ class Text(NamedTuple):
     lines: dict[str, pa.Array]  # by language
     shards: list[Shard]
     warnings: list[str]
+    held_out: bool | None = None  # None where it is not known
 
     @property
     def unit(self) -> CostUnit:
@@ -125,12 +126,10 @@ def tallies(encoders: list[Encoder], text: Text, workers: int) -> list[Tally]:
     return list(map(_with_scores, wholes, found, strict=True))
 
 
-def measure(
-    encoders: list[Encoder], text: Text, workers: int, held_out: bool | None = None
-) -> list[Evaluation]:
+def measure(encoders: list[Encoder], text: Text, workers: int) -> list[Evaluation]:
     """Each encoder's figures: per line if the text is parallel, and otherwise per byte."""
     pairs = zip(encoders, tallies(encoders, text, workers), strict=True)
-    return [summarize(encoder, tally, text.unit, held_out) for encoder, tally in pairs]
+    return [summarize(encoder, tally, text.unit, text.held_out) for encoder, tally in pairs]
 
 
 def _with_scores(whole: Tally, sample: Tally) -> Tally:

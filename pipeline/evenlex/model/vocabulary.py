@@ -23,13 +23,6 @@ def usage_rows(language: str | None, counts: Int64s) -> pl.DataFrame:
     return pl.select(language=pl.lit(language, pl.String), id=ids, count=counts[ids])
 
 
-def token_uses(usage: pl.DataFrame, tokens: list[str]) -> pl.DataFrame:
-    """`id`, `token` and its `uses` in all languages together, by id."""
-    uses = usage.group_by("id").agg(uses=pl.col("count").sum())
-    rows = pl.DataFrame({"id": range(len(tokens)), "token": tokens})
-    return rows.join(uses, "id", "left", maintain_order="left").fill_null(0)
-
-
 def main_languages[Frame: (pl.DataFrame, pl.LazyFrame)](uses: Frame, usage: Frame) -> Frame:
     """By `id`, its `uses`, and the `language` that would have most if all had equally much text.
 

@@ -16,16 +16,14 @@ from evenlex.config import Config
 from evenlex.counts.tables import hashes
 from evenlex.digests import digest
 from evenlex.encoding import Encoder
-from evenlex.encoding.usage import table_usage
 from evenlex.errors import UserError
 from evenlex.evaluate.metrics import CostUnit, Evaluation, Tally, summarize
-from evenlex.evaluate.sentences import readable, sentences
+from evenlex.evaluate.sentences import sentences
 from evenlex.evaluate.texts import Text, measure, tallies
 from evenlex.job import Job
 from evenlex.kernels.arrays import int64s
 from evenlex.model import Model
 from evenlex.model.files import tokenizer_files
-from evenlex.model.vocabulary import token_uses
 from evenlex.report import vocabulary
 from evenlex.report.growth import curve_sizes, growth, merge_tree
 from evenlex.report.page import BASELINE, Page, Training
@@ -47,8 +45,8 @@ def assess(
     given: TrainingInput,
     model: Model,
     own: Trained,
+    tokens: pl.DataFrame,
     texts: Sequence[Text],
-    held_out: Sequence[bool | None],
 ) -> tuple[Evaluation, Page]:
     """A run's metrics on its evaluation texts, and its report."""
     name, workers, test = job.algorithm.title, given.workers, texts[0]
@@ -64,10 +62,10 @@ def assess(
     encoders = {key: each.encoder for key, each in trained.items()}
     counted = dict(zip(trained, tallies(list(encoders.values()), test, workers), strict=True))
     results = {
-        key: summarize(encoders[key], counted[key], test.unit, held_out[0]) for key in trained
+        key: summarize(encoders[key], counted[key], test.unit, test.held_out) for key in trained
     }
-    for text, is_held_out in zip(texts[1:], held_out[1:], strict=True):
-        found = measure(list(encoders.values()), text, workers, is_held_out)
+    for text in texts[1:]:
+        found = measure(list(encoders.values()), text, workers)
         for result, other in zip(results.values(), found, strict=True):
             result.setdefault("texts", []).append(other)
     metrics = results[name]
@@ -80,7 +78,7 @@ def assess(
     curves = {
         key: growth(trained[key].tree, counted[key], test.unit, sizes) for key in trained if grows
     }
-    training = _training(job, given, model, own, counted[name], test.unit, curves)
+    training = _training(job, given, model, own, tokens, counted[name], test.unit, curves)
     examples = sentences(
         {key: each.tokenizer for key, each in trained.items()}, encoders, test.lines
     )
@@ -93,17 +91,12 @@ def _training(
     given: TrainingInput,
     model: Model,
     own: Trained,
+    tokens: pl.DataFrame,
     test: Tally,
     unit: CostUnit,
     curves: dict[str, Any],
 ) -> Training:
-    rules, corpus, tree = job.rules, (given.phrases or given).corpus, own.tree
-    usage = table_usage(own.encoder, corpus)
-    owners, uses = vocabulary.owners(usage, tree), token_uses(usage, model.tokens)
-    shown = [readable(token, rules.maps_bytes) for token in model.tokens]
-    tokens = uses.with_columns(text=pl.Series(shown)).join(
-        owners, "id", "left", maintain_order="left"
-    )
+    corpus, tree = given.corpus, own.tree
     chosen = tree["owner"].is_not_null().any()
     languages = list(map(job.algorithm.group_of, corpus) if chosen else corpus)
     second_stage = model.details.get("superwords") if len(tree) else None
@@ -111,10 +104,10 @@ def _training(
         settings=_settings(job.config),
         growth=curves,
         is_standard=job.algorithm.is_standard_bpe,
-        shares=vocabulary.shares(owners, languages),
+        shares=vocabulary.shares(vocabulary.owners(tokens, tree), languages),
         has_merges=len(tree) > 0,
         chosen=chosen,
-        rarity=vocabulary.rarity(tokens, tree, {token.content for token in rules.special_tokens}),
+        rarity=vocabulary.rarity(tokens, tree),
         superwords=second_stage and vocabulary.superwords(tokens, tree, test, unit, second_stage),
         vocabulary=vocabulary.searchable(tokens),
     )

@@ -1,13 +1,15 @@
-"""Finds the language that each token serves, and the tokens that the training text hardly uses."""
+"""The report's tables of tokens: by language, by how often they are used, and for searching.
 
-from collections.abc import Mapping, Set
+`tokens` has the rows of vocabulary.parquet, with `text` in readable form. `tree` is a `merge_tree`.
+"""
+
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from evenlex.evaluate.metrics import CostUnit, Tally
-from evenlex.model.vocabulary import main_languages
-from evenlex.report.growth import costs_at, formed
+from evenlex.report.growth import costs_at
 from evenlex.text.bytelevel import spans_words
 
 PERIODS = 40
@@ -25,16 +27,15 @@ class Rarity(NamedTuple):
     examples: list[tuple[str, int]]  # readable tokens, spread over the rare, and their occurrences
 
 
-def owners(usage: pl.DataFrame, tree: pl.DataFrame) -> pl.DataFrame:
-    """The `owner` of each merged `id`, or of each used one if there are no merges; null if shared.
+def owners(tokens: pl.DataFrame, tree: pl.DataFrame) -> pl.DataFrame:
+    """The `owner` of each merged `id`, or of each used one if there are no merges.
 
-    Where the trainer does not say, that is its main language, with uses inside longer tokens.
+    Where the trainer does not say, that is the token's `language`, which is null if it is shared.
     """
     if tree["owner"].is_not_null().any():
         return tree["id", "owner"]
-    found = main_languages(formed(tree, usage) if len(tree) else usage, usage)
-    ids = tree.select("id") if len(tree) else usage.select(pl.col("id").unique().sort())
-    return ids.join(found.select("id", owner="language"), "id", "left", maintain_order="left")
+    owned = tokens.join(tree, "id", "semi") if len(tree) else tokens.filter(pl.col("uses") > 0)
+    return owned.select("id", owner="language").sort("id")
 
 
 def shares(owned: pl.DataFrame, languages: list[str]) -> list[dict[str, Any]]:
@@ -55,11 +56,11 @@ def shares(owned: pl.DataFrame, languages: list[str]) -> list[dict[str, Any]]:
     )
 
 
-def rarity(uses: pl.DataFrame, tree: pl.DataFrame, specials: Set[str]) -> Rarity:
+def rarity(tokens: pl.DataFrame, tree: pl.DataFrame) -> Rarity:
     """Counts the learned tokens by their uses. That leaves out the alphabet and special tokens."""
-    token = pl.col("token")
-    is_given = (token.str.len_chars() < 2) | token.is_in(specials) | token.str.contains(_RESERVED)
-    learned = uses.join(tree, "id", "semi") if len(tree) else uses.filter(~is_given)
+    token, is_added = pl.col("token"), pl.col("kind").is_in(["special", "added"])
+    is_given = (token.str.len_chars() < 2) | is_added | token.str.contains(_RESERVED)
+    learned = tokens.join(tree, "id", "semi") if len(tree) else tokens.filter(~is_given)
     band = pl.sum_horizontal(pl.col("uses") >= 10**power for power in range(len(BANDS) - 1))
     sizes = dict(learned.group_by(band).len().rows())
     rare = learned.filter(pl.col("uses") < RARE).sort("uses", "id")
@@ -96,6 +97,6 @@ def superwords(
 
 def searchable(tokens: pl.DataFrame) -> dict[str, list[Any]]:
     """What the page's search reads: by id, each token's `text`, `uses` and index among `owners`."""
-    owners = tokens["owner"].drop_nulls().unique().sort().to_list()
-    index = pl.col("owner").cast(pl.Enum(owners)).to_physical().cast(pl.Int32).fill_null(-1)
-    return {"owners": owners, **tokens.select("text", "uses", index).to_dict(as_series=False)}
+    owners = tokens["language"].drop_nulls().unique().sort().to_list()
+    index = pl.col("language").cast(pl.Enum(owners)).to_physical().cast(pl.Int32).fill_null(-1)
+    return {"owners": owners, **tokens.select("text", "uses", owner=index).to_dict(as_series=False)}
