@@ -19,6 +19,7 @@ def vocabulary_file(job: Job, given: TrainingInput, model: Model) -> bytes:
         saved = tokenizer_files(model, job.start, job.rules)[TOKENIZER]
         encoder = Encoder(Tokenizer.from_buffer(saved), given.workers)
         uses = uses_by_id(table_usage(encoder, (given.phrases or given).corpus))
+    uses = uses.collect().lazy()  # first, as it needs no GIL while tokenizer.json is being made
     rows = token_table(model.tokens, added, job.rules.maps_bytes, job.start.settings).lazy()
     rows = rows.join(uses, "id", "left", maintain_order="left")
     rows = rows.with_columns(pl.col("uses").fill_null(0))
