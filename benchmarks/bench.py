@@ -130,6 +130,13 @@ class Bench:
         return self.work / "kept"
 
     @cached_property
+    def kept_unigram(self):
+        output, size = self.work / "kept-unigram", f"trainer.vocab_size={self.unigrams}"
+        settings = [f"output={output}", "tokenizer.preset=metaspace", "trainer.type=unigram", size]
+        measure([*EVENLEX, "train", self.config, *settings, "--overwrite"])
+        return output
+
+    @cached_property
     def joined(self):
         """All the text in one file, as YouTokenToMe's commands take it."""
         with (self.work / "joined.txt").open("wb") as out:

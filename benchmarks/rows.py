@@ -172,6 +172,10 @@ def around_training():
     def extended(bench):
         return f"trainer={{extend: {bench.kept}, num_merges: {bench.job.vocab_size // 4}}}"
 
+    def wider(bench):
+        size = bench.unigrams * 5 // 4
+        return f"trainer={{type: unigram, extend: {bench.kept_unigram}, vocab_size: {size}}}"
+
     def held_out(bench):
         return f"evaluate={bench.dev}"
 
@@ -184,6 +188,12 @@ def around_training():
 
     yield Row("BPE from stored counts", *OUR_BPE, *both(stored))
     yield Row("`extend` by a quarter", *OUR_BPE, *both(stored, extended, "tokenizer={}"))
+    scripts = both(stored, extended, "tokenizer={}", "trainer.only_scripts=[Cyrl, Deva]")
+    yield Row("`extend` with `only_scripts`", *OUR_BPE, *scripts)
+    unigram = run(*OTHER_TRAINERS["Unigram"][1])
+    yield Row(
+        "`extend` of Unigram by a quarter", "our Unigram", unigram, *both(wider, "tokenizer={}")
+    )
     yield Row("BPE with `memory: 1GB`", *OUR_BPE, *both("trainer.memory=1GB"))
     yield Row("BPE with the report", *OUR_BPE, *both(held_out))
     yield Row("`sweep` of three sizes", "three runs", thrice, run(sizes, held_out, verb="sweep"))
@@ -191,8 +201,19 @@ def around_training():
     evaluate = command("evaluate", lambda b: b.kept, "--text", lambda b: b.pattern, "--json")
     encode_batch = peer("tokenizers_encode")
     yield Row("`evaluate`", "`encode_batch`", lambda b: b.kept and encode_batch(b), evaluate)
-    export = command("export", lambda b: b.kept, "--format", "tiktoken", "--to", lambda b: b.output)
-    yield Row("`export` to tiktoken", "our `show`", command("show", lambda b: b.kept), export)
+
+
+def exports():
+    def export(*options, model=lambda bench: bench.kept):
+        return command("export", model, *options, "--to", lambda bench: bench.output)
+
+    show = "our `show`", command("show", lambda bench: bench.kept)
+    yield Row("`export` to tiktoken", *show, export("--format", "tiktoken"))
+    yield Row("`export` to GGUF", *show, export("--format", "gguf"))
+    pieces = export("--format", "sentencepiece", model=lambda b: b.kept_unigram)
+    yield Row("`export` to SentencePiece", *show, pieces)
+    half = "--prune_to", lambda b: str(b.job.vocab_size // 2), "--text", lambda b: b.pattern
+    yield Row("`export`, pruned by half", *OUR_BPE, export(*half))
 
 
 def youtokentome():
@@ -221,5 +242,5 @@ def start():
     yield Row("`--help`", "", None, command("--help"))
 
 
-GROUPS = trainers, classes, shapes, rules, counting, around_training, youtokentome, start
+GROUPS = trainers, classes, shapes, rules, counting, around_training, exports, youtokentome, start
 ROWS = [row for group in GROUPS for row in group()]
