@@ -15,6 +15,7 @@ from evenlex.check.profiles import Profile
 from evenlex.errors import listing
 from evenlex.evaluate.alignment import misaligned, misalignment_warnings
 from evenlex.evaluate.texts import Text
+from evenlex.runtime.local import map_threads
 
 MOST_OF_A_KIND = 5
 
@@ -36,7 +37,9 @@ def review(
 ) -> list[str]:
     """Warnings from the word tables, which for the `partial` languages are of a sample."""
     corpus, dev = given.corpus, given.dev
-    corpora = {name: Profile(table) for name, table in corpus.items() if len(table)}
+    filled = [name for name, table in corpus.items() if len(table)]
+    profiles = map_threads(lambda name: Profile(corpus[name]), filled, given.workers, len(filled))
+    corpora = dict(zip(filled, profiles, strict=True))
     lists = contents.file_names(corpora)
     corpora = {name: profile for name, profile in corpora.items() if name not in lists}
     if not corpora:

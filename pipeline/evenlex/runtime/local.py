@@ -53,6 +53,14 @@ def in_threads[Item, Result](
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def in_background[Result](function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start a call on a thread, and return a function that waits for its result."""
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(function).result
+    pool.shutdown(wait=False)
+    return result
+
+
 def threads_enough(effort: Effort | None, workers: int) -> int:
     """How many of the workers can be threads of this process. The rest need processes."""
     if effort is None:

@@ -6,8 +6,7 @@ text, and to those that cost more than their protection allows.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +21,15 @@ from evenlex.algorithms.bpe.weights import (
     Problem,
     Trial,
     excess,
+    first_weights,
     most_shares,
     search,
 )
 from evenlex.counts.tables import Tables
 from evenlex.errors import listing
-from evenlex.kernels.arrays import Bools, Floats, Int64s, int64s
+from evenlex.kernels.arrays import Bools, Floats, int64s
 from evenlex.model import Model
+from evenlex.runtime.local import in_background
 from evenlex.sources.read import text_bytes
 
 # Weights are searched for on thinned tables, if the whole ones have over three times these bytes.
@@ -40,74 +41,123 @@ MOST_EXPLAINED = 10
 NEAR_FLOOR = 0.75  # words per token
 
 
+class _Outcome(NamedTuple):
+    trial: Trial
+    stalled: Bools
+    harm: Floats  # each group's cost over that under standard BPE, less 1
+    trainings: int
+    standard: Floats  # the costs under standard BPE of the size after superwords
+
+
 @dataclass(frozen=True, kw_only=True)
 class _FirstStage(Model):
     """The first stage of superwords, with what the second needs of it."""
 
     words: Tables = field(compare=False)
     ratios: dict[str, Ratio]
-    trial: Trial = field(compare=False)
-    standard: Floats = field(compare=False)  # costs under standard BPE of the full size
+    outcome: _Outcome = field(compare=False)
+
+
+class _Balancing:
+    """The search for weights in one stage. `first` is given in the second stage of superwords."""
+
+    def __init__(self, groups: LanguageGroups, options: MergeOptions, base: Model | None) -> None:
+        self.first = first = base if isinstance(base, _FirstStage) else None
+        self._groups, self._options = groups, options
+        self._words = words = first.words if first else groups.corpus
+        self._training = MergeInput(
+            groups.corpus, groups.dev, options, base, first.words if first else None
+        )
+        self.ratios = first.ratios if first else group_ratios(groups, options)
+        self._ratio = np.array([each.ratio for each in self.ratios.values()])
+        byte_ratio = self._ratio * [symbol_bytes(table, options) for table in words.values()]
+        shares = self._ratio * np.sqrt(byte_ratio)  # wide letters take merges to be spelled
+        merges = options.full_size or self._training.wanted
+        self._weighing = Weighing(words, shares / shares.sum(), options, merges)
+        protect = groups.parity.protect
+        self.allowed = np.array(
+            [min(protect.get(name, np.inf) for name in each) for each in groups.members.values()]
+        )
+
+    def of_words(self) -> _Outcome:
+        """Large tables are thinned for the search, and then trained on whole once."""
+        options, training, is_protected = self._options, self._training, np.isfinite(self.allowed)
+        room = max(LEAST_SEARCH_BYTES, SEARCH_BYTES_PER_MERGE * training.wanted)
+        is_large = sum(text_bytes(table["word"]) for table in self._words.values()) > 3 * room
+        others = int(is_protected.any()) + is_large
+        sizes = np.array([symbols(table, options) for table in self._words.values()])
+        start = first_weights(self._weighing.first_shares, sizes / sizes.sum(), is_protected)
+        # A training on small tables keeps one core busy, which leaves others for this work.
+        meanwhile = in_background if options.workers > 1 and not options.has_budget else lambda f: f
+        with progress.stage(
+            "Balancing", (TRAININGS + others) * training.wanted, "merges"
+        ) as advance:
+            whole = meanwhile(lambda: self._trials(training, advance))
+            trials = (
+                self._trials(training.with_corpus(thinned(self._words, room)), advance, False)
+                if is_large
+                else whole()
+            )
+            measure = meanwhile(trials.standard_costs) if is_protected.any() else None
+            trial = trials.train(*start)
+            standard, later = measure() if measure else (self.allowed, self.allowed)
+            limits = standard * (1 + self.allowed) * (1 - THINNING_MARGIN * is_large)
+            found, stalled = search(trials.train, self._problem(limits, limits), trial, False)
+            trial = whole().train(found.fair, found.weights, is_last=True) if is_large else found
+        harm = found.costs / standard - 1
+        return _Outcome(
+            trial, stalled, harm, trials.count + others, later * (trial.costs / found.costs)
+        )
+
+    def of_phrases(self, before: _Outcome) -> _Outcome:
+        """From the first stage's weights, aim to cost nobody more than ordinary merges would."""
+        start, limits = before.trial[:2], before.standard * (1 + self.allowed)
+        with progress.stage(
+            "Balancing", (TRAININGS + 1) * self._training.wanted, "merges"
+        ) as advance:
+            trials = self._trials(self._training, advance)
+            goals = np.minimum(
+                limits, trials.costs_without_superwords(*start) * (1 + SUPERWORD_HARM)
+            )
+            trial, stalled = search(
+                trials.train, self._problem(limits, goals), trials.train(*start), True
+            )
+        harm = trial.costs / before.standard - 1
+        return _Outcome(trial, stalled, harm, before.trainings + trials.count + 1, before.standard)
+
+    def _trials(
+        self, training: MergeInput, advance: progress.Advance, keeps_models: bool = True
+    ) -> Trials:
+        return Trials(training, self._groups, self._ratio, self._weighing, advance, keeps_models)
+
+    def _problem(self, limits: Floats, goals: Floats) -> Problem:
+        return Problem(self._weighing.first_shares, self._groups.on_dev, limits, goals)
 
 
 def train_balanced(groups: LanguageGroups, options: MergeOptions, base: Model | None) -> Model:
-    first = base if isinstance(base, _FirstStage) else None
-    words, protect = first.words if first else groups.corpus, groups.parity.protect
-    training = MergeInput(groups.corpus, groups.dev, options, base, first.words if first else None)
-    ratios = first.ratios if first else group_ratios(groups, options)
-    ratio = np.array([each.ratio for each in ratios.values()])
-    byte_ratio = ratio * [symbol_bytes(table, options) for table in words.values()]
-    shares = ratio * np.sqrt(byte_ratio)  # a script of wide letters spends merges on spelling them
-    weighing = Weighing(words, shares / shares.sum(), options, options.full_size or training.wanted)
-    sizes = np.array([symbols(table, options) for table in words.values()])
-    allowed = np.array(
-        [min(protect.get(name, np.inf) for name in each) for each in groups.members.values()]
-    )
-    room = max(LEAST_SEARCH_BYTES, SEARCH_BYTES_PER_MERGE * training.wanted)
-    is_large = not first and sum(text_bytes(table["word"]) for table in words.values()) > 3 * room
-    planned = (TRAININGS + bool(protect) + is_large) * training.wanted
-    with progress.stage("Balancing", planned, "merges") as advance:
-        searched = training.with_corpus(thinned(words, room)) if is_large else training
-        trials = Trials(searched, groups, ratio, weighing, advance)
-        standards = np.array([first.standard if first else allowed] * 2)
-        if protect and not first:
-            standards = trials.standard_costs()
-        limits = goals = standards[0] * (1 + allowed) * (1 - THINNING_MARGIN * is_large)
-        if first:
-            ordinary = trials.costs_without_superwords(first.trial.fair, first.trial.weights)
-            goals = np.minimum(limits, ordinary * (1 + SUPERWORD_HARM))
-        problem = Problem(weighing.first_shares, sizes / sizes.sum(), groups.on_dev, limits, goals)
-        trial, stalled = search(
-            partial(trials.train, problem), problem, first.trial if first else None
-        )
-        count, harm = trials.count + is_large, trial.costs / standards[0] - 1
-        if is_large:
-            trials = Trials(training, groups, ratio, weighing, advance)
-            standards *= (
-                trials.train(problem, trial.fair, trial.weights, is_last=True) / trial.costs
-            )
-
-    model = trials.best
+    balancing = _Balancing(groups, options, base)
+    first = balancing.first
+    outcome = balancing.of_phrases(first.outcome) if first else balancing.of_words()
+    trial, harm, model = outcome.trial, outcome.harm, outcome.trial.model
+    assert model
     warnings = [
-        *_over_limit(groups.names, harm, harm > allowed),
-        *_laggards(groups, trial, stalled, trials.best_lengths),
+        *_over_limit(groups.names, harm, harm > balancing.allowed),
+        *_laggards(groups, trial, outcome.stalled),
     ]
     details: dict[str, Any] = {
         "weights": dict(zip(groups.names, np.exp(trial.weights).round(3).tolist(), strict=True)),
         "ratios": {
             name: {"ratio": round(each.ratio, 3), "origin": each.origin}
-            for name, each in ratios.items()
+            for name, each in balancing.ratios.items()
         },
-        "trainings": count + (first.details["trainings"] if first else 0),
+        "trainings": outcome.trainings,
     }
-    if protect:
+    if groups.parity.protect:
         details["harm"] = dict(zip(groups.names, harm.round(4).tolist(), strict=True))
     model = replace(model, warnings=model.warnings + warnings, details=model.details | details)
     if first or not options.full_size:
         return model
-    return _FirstStage(
-        **vars(model), words=words, ratios=ratios, trial=trial, standard=standards[1]
-    )
+    return _FirstStage(**vars(model), words=groups.corpus, ratios=balancing.ratios, outcome=outcome)
 
 
 def _over_limit(names: list[str], harm: Floats, is_over: Bools) -> list[str]:
@@ -121,7 +171,7 @@ def _over_limit(names: list[str], harm: Floats, is_over: Bools) -> list[str]:
     return [warning] if worst_first else []
 
 
-def _laggards(groups: LanguageGroups, trial: Trial, stalled: Bools, lengths: Int64s) -> list[str]:
+def _laggards(groups: LanguageGroups, trial: Trial, stalled: Bools) -> list[str]:
     """Names each group that still costs much more than the median, and says why."""
     costs, warnings = np.exp(excess(trial.costs, groups.on_dev, stalled)), []
     typical = np.median(trial.fair[~stalled])
@@ -134,7 +184,7 @@ def _laggards(groups: LanguageGroups, trial: Trial, stalled: Bools, lengths: Int
             if stalled[i]
             else "It gains too slowly to catch up, so its weight is capped"
         )
-        if int64s(groups.judged(i)["count"]).sum() > NEAR_FLOOR * lengths[i]:
+        if int64s(groups.judged(i)["count"]).sum() > NEAR_FLOOR * trial.lengths[i]:
             cause = "The split pattern cuts its text too finely; try another preset."
         elif not groups.on_dev[i]:
             cause = "Check its ratio, and that its corpus is ordinary text."

@@ -18,13 +18,12 @@ from evenlex.algorithms.bpe.groups import LanguageGroups
 from evenlex.algorithms.bpe.options import MergeOptions
 from evenlex.algorithms.bpe.ratios import symbols
 from evenlex.algorithms.bpe.standard import MergeInput
-from evenlex.algorithms.bpe.weights import Problem
+from evenlex.algorithms.bpe.weights import Trial
 from evenlex.counts import budget
 from evenlex.counts.budget import Footprint
 from evenlex.counts.tables import Tables, sample
 from evenlex.kernels.arrays import Floats, Int64s
 from evenlex.kernels.bpe import Records
-from evenlex.model import Model
 
 # Counts are raised to a power below 1, which tames the words that one source repeats. That pays
 # more the further training reaches into rare words: these are powers by merges per group.
@@ -79,7 +78,7 @@ def _rounded(values: Any) -> Floats:
 
 
 class Trials:
-    """Trains again and again on one layout of the words, and keeps the model closest to the limits.
+    """Trains again and again on one layout of the words.
 
     A group's cost is its judged text's tokens per symbol, times its ratio. The texts are the
     groups' corpora, the dev sets and, if the corpora are phrases, the groups' words.
@@ -92,15 +91,15 @@ class Trials:
         ratio: Floats,
         weighing: Weighing,
         advance: progress.Advance,
+        keeps_models: bool = True,
     ) -> None:
+        self._keeps_models = keeps_models
         self._training, self._groups, self._advance = training, groups, advance
         self._weighing, self._words = weighing, training.words()
         groups.refuse_unspelled(self._words.lengths)
         sizes = [symbols(table, training.options) for table in training.tables]
         self._cost_per_token = ratio / np.array(sizes)[groups.judged_texts]
-        self.best, self.best_lengths = Model([]), np.zeros(0, np.int64)
-        self._distance = np.inf, np.inf
-        self.count = 0
+        self.count = 0  # of calls of `train`
 
     def standard_costs(self) -> Floats:
         """Each group's cost under standard BPE: a row at this size, and one after superwords."""
@@ -108,7 +107,6 @@ class Trials:
         for merges in (self._training.wanted, engine.wanted):
             engine.run(Policy(take_turns()), self._advance, merges)
             costs.append(engine.words.lengths[self._groups.judged_texts] * self._cost_per_token)
-        self.count += 1
         return np.array(costs)
 
     def costs_without_superwords(self, fair: Floats, weights: Floats) -> Floats:
@@ -116,25 +114,21 @@ class Trials:
         engine = self._training.start(deepcopy(self._words))
         self._weigh(engine.words.runs, fair, weights)
         engine.words.runs["weight"][engine.words.runs["text"] < len(fair)] = 1  # they give support
-        return self._run(engine)
+        return self._run(engine) * self._cost_per_token
 
-    def _run(self, engine: MergeEngine) -> Floats:
-        engine.run(Policy(take_turns(), audit=True), self._advance)
-        self.count += 1
-        return engine.words.lengths[self._groups.judged_texts] * self._cost_per_token
-
-    def train(
-        self, problem: Problem, fair: Floats, weights: Floats, is_last: bool = False
-    ) -> Floats:
-        """Each group's cost under these weights."""
+    def train(self, fair: Floats, weights: Floats, is_last: bool = False) -> Trial:
         engine = self._training.start(self._words if is_last else deepcopy(self._words))
         self._weigh(engine.words.runs, fair, weights)
-        costs, lengths = self._run(engine), engine.words.lengths[self._groups.judged_texts]
-        if (distance := problem.distance(costs)) <= self._distance:
-            names = self._groups.names
-            self.best = self._training.model(engine, [*names, *self._groups.dev, *names])
-            self.best_lengths, self._distance = lengths, distance
-        return costs
+        lengths, names = self._run(engine), self._groups.names
+        owners = [*names, *self._groups.dev, *names]
+        model = self._training.model(engine, owners) if self._keeps_models else None
+        self.count += 1
+        return Trial(fair, weights, lengths * self._cost_per_token, lengths, model)
+
+    def _run(self, engine: MergeEngine) -> Int64s:
+        """Run an engine, and return the lengths of the judged texts."""
+        engine.run(Policy(take_turns(), audit=True), self._advance)
+        return engine.words.lengths[self._groups.judged_texts]
 
     def _weigh(self, runs: Records, fair: Floats, weights: Floats) -> None:
         size = len(weights)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenlex.kernels.arrays import Bools, Floats
+from evenlex.kernels.arrays import Bools, Floats, Int64s
+from evenlex.model import Model
 
 # Shares settle at (cost / median cost) to these powers: for costs on dev text, and on the corpus.
 DEV_PRIORITY, CORPUS_PRIORITY = 32.0, 8.0
@@ -26,7 +27,6 @@ class Problem(NamedTuple):
     """One entry for each group."""
 
     first_shares: Floats
-    standard_shares: Floats  # the parts of the corpus, by which standard BPE weighs
     on_dev: Bools  # its cost is measured on parallel text, so it compares with the others'
     limits: Floats  # the most that it may cost; infinite if it is not protected
     goals: Floats  # no higher than the limits, which come first
@@ -40,6 +40,8 @@ class Trial(NamedTuple):
     fair: Floats  # the weight that evens out costs
     weights: Floats  # no lower than `fair`, and higher where protection needs it
     costs: Floats
+    lengths: Int64s  # of the judged texts, in tokens
+    model: Model | None
 
 
 def most_shares(groups: int) -> int:
@@ -51,25 +53,27 @@ def _overshoot(costs: Floats, limits: Floats) -> float:
     return float(np.maximum(0, costs / limits - 1).sum())
 
 
+def first_weights(first: Floats, standard: Floats, is_protected: Bools) -> tuple[Floats, Floats]:
+    """Where the search starts, given the first shares and those by which standard BPE weighs."""
+    floors = np.where(is_protected, np.log(FIRST_FLOOR * standard / first), -np.inf)
+    return _within_budget(first, np.zeros(len(first)), floors)
+
+
 def search(
-    train: Callable[[Floats, Floats], Floats], problem: Problem, before: Trial | None = None
+    train: Callable[[Floats, Floats], Trial], problem: Problem, start: Trial, is_second: bool
 ) -> tuple[Trial, Bools]:
     """The last of the trials that came closest to the limits, and which groups stalled.
 
     A group has stalled if a larger share gains it next to nothing. It goes back to its first.
-    `before` is the result of the first stage of superwords, if this is the second.
+    `is_second` tells that this is the second stage of superwords, whose few merges move little.
     """
-    first, limits = problem.first_shares, problem.goals
+    first, limits, trials, best = problem.first_shares, problem.goals, [start], start
     stalled = np.zeros(len(first), bool)
-    slopes = np.full(len(first), LEAST_SLOPE if before else USUAL_SLOPE)  # few merges move little
-    floors = np.log(FIRST_FLOOR * problem.standard_shares / first)
-    floors[np.isinf(limits)] = -np.inf
-    fair, weights = before[:2] if before else _within_budget(first, np.zeros(len(first)), floors)
-    trials = [Trial(fair, weights, train(fair, weights))]
-    while len(first) > 1 and not _is_settled(trials, problem, bool(before)):
+    slopes = np.full(len(first), LEAST_SLOPE if is_second else USUAL_SLOPE)
+    while len(first) > 1 and not _is_settled(trials, problem, is_second):
         last = trials[-1]
         if len(trials) > 1:
-            stalled |= _stalls(trials[0], last) & (not before)
+            stalled |= _stalls(trials[0], last) & (not is_second)
             slopes = _slopes(first, trials[-2], last, slopes)
         over = np.log(last.costs) - np.log(limits) + MARGIN * len(trials)
         odds = _log_odds(first, last) + np.minimum(over / slopes, 1.5)
@@ -77,8 +81,10 @@ def search(
         fair, weights = _within_budget(first, _fair(last, slopes, stalled, problem), floors)
         if np.allclose(weights, last.weights, atol=0.005):
             break
-        trials.append(Trial(fair, weights, train(fair, weights)))
-    return min(reversed(trials), key=lambda trial: problem.distance(trial.costs)), stalled
+        trial = train(fair, weights)
+        best = min(trial, best, key=lambda each: problem.distance(each.costs))
+        trials.append(trial._replace(model=None))
+    return best, stalled
 
 
 def _is_settled(trials: list[Trial], problem: Problem, is_second: bool) -> bool:

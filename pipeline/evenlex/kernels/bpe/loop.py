@@ -66,7 +66,7 @@ class Log(NamedTuple):
 def _audit(words: Words, parts: Records, positions: UInt32s) -> tuple[int, int]:
     """How often a pair occurs in training text, and the text where it weighs most.
 
-    The parts have been sifted, so the pair stands at all their positions.
+    The parts have been sifted or rewritten, so all their positions are the pair's.
     """
     run = count = text = weight = best_text = best_weight = 0
     for number in range(len(parts)):
@@ -204,17 +204,17 @@ def merge(
             places.positions,
         )
         count, language = weight, queue
-        if rules.audit:
+        # Rewriting tells the count too, unless occurrences overlap or the count may be too low.
+        sifts = rules.audit and (
+            left == right or rules.least_count > 1 or not occurs(words, positions, left, right, 1)
+        )
+        if sifts:
             share(SIFT, parts, shared, words, turns, places.positions)
             count, language = _audit(words, shared.parts[:parts], places.positions)
         if count < rules.least_count:
             reduce_count(pair_counts.table, key, MAX_COUNT)
             continue
 
-        entry = log.merges[log.size[0]]
-        entry.left, entry.right, entry.count, entry.language = left, right, count, language
-        entry.unsupported = unsupported
-        log.size[0] += 1
         remember(turns, queue)
         chosen = Merge(left, right, add_candidate(tokens))
         is_new = tokens.symbols[chosen.token] == 0
@@ -223,6 +223,12 @@ def merge(
         for number in range(parts):
             shared.parts[number].token = chosen.token
         share(REWRITE, parts, shared, words, turns, places.positions)
+        if rules.audit and not sifts:
+            count, language = _audit(words, shared.parts[:parts], places.positions)
+        entry = log.merges[log.size[0]]
+        entry.left, entry.right, entry.count, entry.language = left, right, count, language
+        entry.unsupported = unsupported
+        log.size[0] += 1
         release(places, where.start, where.size)
         pool_neighbours(shared, parts)
         _update_counts(chosen, words, tokens, pair_counts, places, turns, shared, rules)

@@ -47,6 +47,7 @@ def _do(
         part.stop = part.start + sift(words.cells, places, len(places), part.left, part.right)
     elif step == REWRITE:
         part.found = rewrite(words.cells, places, part.left, part.right, part.token, new_pairs)
+        part.stop = part.start + part.found // 2
         sums = gather(words, turns, new_pairs[: part.found], own, 0)
         part.queue, part.gathered, part.weighted, part.seen = sums
     else:

@@ -92,7 +92,8 @@ def rewrite(
 ) -> int:
     """Replace the pair by `token` wherever it still stands. Returns the number of new pairs.
 
-    Positions ascend, so overlapping pairs are resolved from left to right. They are used up.
+    Positions ascend, so overlapping pairs are resolved from left to right. Those
+    where a token was written are brought to the front.
     """
     found = last_end = 0
     fetch_first(cells, positions)
@@ -110,6 +111,7 @@ def rewrite(
             on_left, on_right = new_pairs[np.uint64(found)], new_pairs[np.uint64(found + 1)]
             on_left.start, on_left.neighbour = left_start, token_at(cells, left_start) << 1 | LEFT
             on_right.start, on_right.neighbour = start, token_at(cells, end) << 1 | RIGHT
+            positions[np.uint64(found >> 1)] = start
             found, last_end = found + 2, end
     return found
 
