@@ -15,6 +15,7 @@ SHORTEST_COPY = 24  # bytes. Shorter lines recur by chance.
 MOST_COPIED = 0.05  # of a language's text, for it to count as held out
 FEWEST_COPIES = 3  # from which a share is estimated
 MOST_MISSED = 0.05  # the chance that a sample misses copies that are there in every language
+BYTES_AT_ONCE = 2 << 20  # of the sample, as polars copies what it splits
 
 Samples = Mapping[str, LanguageSample]
 
@@ -61,8 +62,11 @@ def copies(samples: Samples, texts: Mapping[str, pa.Array]) -> pl.DataFrame:
         for name, documents in texts.items()
     ).collect()
     chunks = [chunk for sample in samples.values() for chunk in sample.documents.chunks]
-    known = lines(pa.chunked_array(chunks, pa.large_string()))
-    found = known.join(wanted.lazy(), "line", "semi").collect()["line"]
+    known = pa.chunked_array(chunks, pa.large_string())
+    step = max(1, len(known) * BYTES_AT_ONCE // max(known.nbytes, 1))
+    parts = (lines(known[start : start + step]) for start in range(0, len(known) + 1, step))
+    # Lines are taken from `wanted`, so that none keeps a part in memory.
+    found = pl.concat(wanted.lazy().join(part, "line", "semi").collect()["line"] for part in parts)
     is_copy = line.is_in(found.implode())
     documents = wanted.with_columns(is_copy).group_by("language", "document").agg(line.mean() > 0.5)
     return (

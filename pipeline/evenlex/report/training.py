@@ -24,6 +24,7 @@ from evenlex.job import Job
 from evenlex.kernels.arrays import int64s
 from evenlex.model import Model
 from evenlex.model.files import tokenizer_files
+from evenlex.process import release_memory
 from evenlex.report import vocabulary
 from evenlex.report.growth import curve_sizes, growth, merge_tree
 from evenlex.report.page import BASELINE, Page, Training
@@ -65,9 +66,11 @@ def assess(
         key: summarize(encoders[key], counted[key], test.unit, test.held_out) for key in trained
     }
     for text in texts[1:]:
+        release_memory()
         found = measure(list(encoders.values()), text, workers)
         for result, other in zip(results.values(), found, strict=True):
             result.setdefault("texts", []).append(other)
+    release_memory()
     metrics = results[name]
     if BASELINE in results:
         metrics["baseline"] = results[BASELINE]
