@@ -39,6 +39,7 @@ from evenlex.kernels.bpe.words import Words
 CELLS_PER_PIECE = 1 << PIECE_BITS
 MOST_TALLY_SLOTS = 1 << 18
 PAIRS_PER_MERGE = 8  # at first, the best so many pairs are tracked for each merge to be made
+KEYS_PER_RANGE = 1 << 15
 CELLS_PER_SLOT = 8
 FIRST_SLOTS = 1 << 15
 SLOTS_PER_MERGE = 30  # seldom needs to grow
@@ -71,7 +72,9 @@ class PairIndex:
             tallies = list(pool.map(lambda piece: _tally(words, piece), pieces))
             each = np.zeros(words.texts["queue"].max() + 1, QUEUE)
             tracked = {
-                queue: _track([tallies[i] for i in own], each[queue], tokens, rules, most)
+                queue: _track(
+                    _summed([tallies[i] for i in own], pool), each[queue], tokens, rules, most
+                )
                 for queue, own in groupby(range(len(pieces)), lambda i: pieces[i].queue)
             }
             keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
@@ -151,14 +154,26 @@ def _tally(words: Words, piece: _Piece) -> Records:
     return table[: tally_sorted(words, piece.start, listed, table)]
 
 
+def _summed(tallies: list[Records], pool: ThreadPoolExecutor) -> Int64s:
+    """A row of the distinct keys in order, and a row of their weights. Threads share them."""
+    bounds = max(tallies, key=len)["key"][KEYS_PER_RANGE::KEYS_PER_RANGE]
+
+    def add(*parts: Records) -> Int64s:
+        keys = _distinct(np.concatenate([part["key"] for part in parts]))
+        weights = np.zeros_like(keys)
+        for part in parts:
+            weights[np.searchsorted(keys, part["key"])] += part["weight"]
+        return np.stack([keys, weights])
+
+    ranges = (np.split(tally, tally["key"].searchsorted(bounds)) for tally in tallies)
+    return np.hstack(list(pool.map(add, *ranges)))
+
+
 def _track(
-    tallies: list[Records], queue: np.void, tokens: Tokens, rules: Rules, most: int
+    summed: Int64s, queue: np.void, tokens: Tokens, rules: Rules, most: int
 ) -> tuple[Int64s, Int64s]:
     """The keys and counts that a queue starts with. Notes in it what was turned away."""
-    keys = _distinct(np.concatenate([tally["key"] for tally in tallies]))
-    counts = np.zeros_like(keys)
-    for tally in tallies:
-        counts[np.searchsorted(keys, tally["key"])] += tally["weight"]
+    keys, counts = summed
     symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
     counts[symbols > rules.most_symbols] = 0
     queue["last"] = best = counts.max(initial=0)
