@@ -1,5 +1,6 @@
 """The rows of the table. Each figure is a function of a `Bench`."""
 
+import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -88,9 +89,11 @@ def trainers():
         row = Row(work, BPE_PEERS[name.partition("_")[0]], peer(name), *both(*overrides))
         yield row._replace(verdict=same_as(name)) if "parity" in name else row
     base = run(*PARITY, "trainer.variant=base")
-    for variant in ("window", "balanced"):
-        ours = both(*PARITY, f"trainer.variant={variant}")
-        yield Row(f"Parity, `{variant}`", "our `base`", base, *ours)
+    yield Row("Parity, `window`", "our `base`", base, *both(*PARITY, "trainer.variant=window"))
+    yield Row("Default parity, with dev sets", *OUR_BPE, *both(*PARITY))
+    superwords = "tokenizer={}", "trainer.superwords=0.15"
+    yield Row("BPE with superwords", *OUR_BPE, *both(*superwords))
+    yield Row("Default parity with superwords", *OUR_BPE, *both(*PARITY, *superwords))
 
 
 def classes():
@@ -163,6 +166,8 @@ def counting():
     row = Row("`count` of many small files", "one core", alone, *ours)
     yield row._replace(applies=lambda bench: bench.nbytes < LARGEST_RESHAPED)
     yield Row("BPE on all cores", "one core", run(one_core=True), *both())
+    crowded = f"workers={8 * os.process_cpu_count()}"
+    yield Row("BPE with eight workers to a core", *OUR_BPE, *both(crowded))
 
 
 def around_training():

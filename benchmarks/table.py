@@ -2,9 +2,11 @@
 
     table.py measure NAME CORPUS --dev FOLDER --peers PYTHON [--bucket s3://NAME] [--only REGEX]
     table.py show NAME...
+    table.py list NAME:REGEX...
 
 CORPUS holds `<language>.txt` or `<language>/*.parquet`, and FOLDER `<language>.txt` for each of its
-languages. PYTHON has the peers installed (`make peers`). NAME heads the corpus's columns.
+languages. PYTHON has the peers installed (`make peers`).
+`show` has columns for each NAME; `list` has a line for each row that a REGEX matches.
 """
 
 import argparse
@@ -61,6 +63,16 @@ def show(job):
             print("|", " | ".join([row.work, row.beside, *figures]), "|")
 
 
+def list_rows(job):
+    print("| Work | Corpus | Beside | Its seconds | Command | Python |")
+    print("|---|---|---|--:|--:|--:|")
+    for name, pattern in (choice.split(":", 1) for choice in job.choices):
+        results = json.loads((job.work / name / "rows.json").read_text())
+        for row in ROWS:
+            if row.work in results and re.search(pattern, row.work):
+                print("|", " | ".join([row.work, name, row.beside, *cells(results[row.work])]), "|")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--work", type=Path, default=Path("runs/benchmarks"))
@@ -79,6 +91,9 @@ def main():
     measuring.add_argument("--reuse", action="store_true", help="the peers' recorded times")
     showing.set_defaults(run=show)
     showing.add_argument("names", nargs="+")
+    listing = commands.add_parser("list")
+    listing.set_defaults(run=list_rows)
+    listing.add_argument("choices", nargs="+", metavar="NAME:REGEX")
     job = parser.parse_args()
     job.run(job)
 

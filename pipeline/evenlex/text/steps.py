@@ -29,7 +29,7 @@ class Splitter:
         """The pieces that are kept, or with `automata.DROP` those that are removed."""
         classes = np.empty(pieces.size, np.uint8)
         automata.classify(pieces.data, pieces.size, self._automata.class_of, classes)
-        flagged = np.zeros((pieces.size | 63) + 1, np.uint16)
+        flagged = np.full((pieces.size | 63) + 1, 0, np.uint16)  # `zeros` would hold the GIL
         flagged[pieces.offsets] = automata.CUT
         symbols, outlooks = np.empty((2, pieces.size), np.uint16)
         for backward, forward in self._automata.tables:
