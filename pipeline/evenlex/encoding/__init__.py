@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 from tokenizers import Tokenizer
 
 from evenlex.encoding.models import WordModel, code_points
 from evenlex.encoding.rows import Rows, RowTable, concatenate, map_blocks
 from evenlex.kernels.arrays import Bytes, Int64s, string_buffers, strings
+from evenlex.kernels.encode.rows import translate
 from evenlex.kernels.strings import decode_utf8
 from evenlex.model import saved_model
 from evenlex.text import TextRules
@@ -59,6 +61,7 @@ class Encoder:
         revise: Callable[[pa.Array, Rows], None] | None = None,
         bos: int | None = None,
         eos: int | None = None,
+        dtype: DTypeLike = np.int32,
     ) -> Rows:
         """`encode` in the calling thread, with `bos` before and `eos` after each document.
 
@@ -74,14 +77,15 @@ class Encoder:
         if revise:
             revise(words, encoded)
         # Specials are numbered backwards from -1, so their rows go before the words'.
-        table = RowTable(*concatenate([self._specials, encoded]))
-        return table.join(word_ids + len(self._specials[0]), offsets, bos, eos)
+        ids, bounds = concatenate([self._specials, encoded])
+        word_ids += len(self._specials[0])
+        return RowTable(ids.astype(dtype, copy=False), bounds).join(word_ids, offsets, bos, eos)
 
     def _words(self, data: Bytes, offsets: Int64s, dropout: float = 0.0) -> Rows:
-        if self.rules.byte_level:
-            points = _BYTE_POINTS.take(data[offsets[0] : offsets[-1]])
-            return self.model.encode(points, offsets - offsets[0], dropout)
         points = np.empty(offsets[-1] - offsets[0], np.int32)
+        if self.rules.byte_level:
+            translate(data[offsets[0] : offsets[-1]], _BYTE_POINTS, points)
+            return self.model.encode(points, offsets - offsets[0], dropout)
         bounds = np.zeros(len(offsets), np.int64)
         decode_utf8(data, offsets, points, bounds[1:])
         return self.model.encode(points[: bounds[-1]], bounds, dropout)

@@ -31,7 +31,7 @@ class RowTable:
 
     def __init__(self, values: NDArray[Any], offsets: Int64s) -> None:
         self._values = np.concatenate([values, np.zeros(STRIDE, values.dtype)])
-        self._offsets = offsets
+        self._offsets, self._byte_offsets = offsets, offsets * values.itemsize
 
     def join(
         self, rows: Int32s, groups: Int64s, first: int | None = None, last: int | None = None
@@ -44,7 +44,8 @@ class RowTable:
         offsets = np.zeros(len(groups), np.int64)
         measure_rows(self._offsets, rows, groups, before + after, offsets[1:])
         out = np.empty(offsets[-1] + STRIDE, self._values.dtype)
-        copy_rows(self._values, self._offsets, rows, groups, offsets[:-1] + before, out)
+        data, places = self._values.view(np.uint8), (offsets[:-1] + before) * out.itemsize
+        copy_rows(data, self._byte_offsets, rows, groups, places, out.view(np.uint8))
         if before:
             out[offsets[:-1]] = first
         if after:

@@ -101,7 +101,7 @@ class TokenizeTask:
         for part, pairs in parts:
             drafts = defaultdict[str, _Draft](_Draft)
             blocks = _blocks(batch for _, batch in pairs)
-            for batch, rows in map_threads(self._encode, blocks, self.threads, self.threads - 1):
+            for batch, rows in map_threads(self._encode, blocks, self.threads, self.threads):
                 drafts[batch.language].add(batch, rows)
                 check_language_count(len(drafts), self.shards[0].file.url)
                 advance(text_bytes(batch.documents) + batch.left_out)
@@ -115,8 +115,7 @@ class TokenizeTask:
         return FORMATS[self.options.format].dtype(self.encoder.vocab_size)
 
     def _encode(self, batch: Batch) -> tuple[Batch, Rows]:
-        ids, offsets = self.encoder(batch.documents)
-        return batch, (ids.astype(self._dtype, copy=False), offsets)
+        return batch, self.encoder(batch.documents, self._dtype)
 
     def _write(self, language: str, part: int, draft: _Draft) -> dict[str, Any]:
         options, sizes = self.options, {}

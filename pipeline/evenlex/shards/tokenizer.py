@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+from numpy.typing import DTypeLike
 from tokenizers import Tokenizer
 
 from evenlex import storage
@@ -56,8 +57,10 @@ class DocumentEncoder:
     def describe(self, id_: int | None) -> dict[str, Any] | None:
         return None if id_ is None else {"token": self._tokenizer.id_to_token(id_), "id": id_}
 
-    def __call__(self, documents: pa.Array) -> Rows:
-        ids, offsets = self._encoder.encode_block(documents, bos=self.bos, eos=self.eos)
+    def __call__(self, documents: pa.Array, dtype: DTypeLike) -> Rows:
+        ids, offsets = self._encoder.encode_block(
+            documents, bos=self.bos, eos=self.eos, dtype=dtype
+        )
         unknown = self._encoder.model.unknown
         frames = len(documents) * [self.bos, self.eos].count(unknown)
         if frames and unknown in self.barred and (ids == unknown).sum() > frames:

@@ -1,14 +1,13 @@
 """Kernels on ragged arrays, whose row i is `values[offsets[i]:offsets[i + 1]]`."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s
+from evenlex.kernels.intrinsics import load8, prefetch, store8
 from evenlex.kernels.jit import kernel
 
-STRIDE = 8  # `copy_rows` moves this many values at a time, so its arrays need that much slack
+STRIDE = 32  # `copy_rows` moves this many bytes at a time, so its arrays need that much slack
+_LEAD = 16  # how many rows ahead it fetches
 LARGEST_ID = 2**31 - 1
 _NEWLINE, _ZERO, _NINE, _SPACE, _TAB, _RETURN = b"\n09 \t\r"
 
@@ -27,27 +26,31 @@ def measure_rows(offsets: Int64s, rows: Int32s, groups: Int64s, extra: int, ends
 
 @kernel
 def copy_rows(
-    values: NDArray[Any],
-    offsets: Int64s,
-    rows: Int32s,
-    groups: Int64s,
-    places: Int64s,
-    out: NDArray[Any],
+    data: Bytes, offsets: Int64s, rows: Int32s, groups: Int64s, places: Int64s, out: Bytes
 ) -> None:
-    """Join the rows of group i at `out[places[i]:]`.
+    """Join the rows of group i at `out[places[i]:]`. Offsets and places are in bytes.
 
     Copying past a row's end spares a mispredicted branch for each.
     """
     for group in range(len(places)):
         written = places[group]
         for at in range(groups[group], groups[group + 1]):
+            prefetch(offsets, rows[np.uint64(min(at + 2 * _LEAD, len(rows) - 1))])
+            prefetch(data, offsets[np.uint64(rows[np.uint64(min(at + _LEAD, len(rows) - 1))])])
             row = np.uint64(rows[np.uint64(at)])
             start, stop = offsets[row], offsets[row + np.uint64(1)]
             while start < stop:
-                for step in range(STRIDE):
-                    out[np.uint64(written + step)] = values[np.uint64(start + step)]
+                for step in range(0, STRIDE, 8):
+                    store8(out, written + step, load8(data, start + step))
                 written += min(STRIDE, stop - start)
                 start += STRIDE
+
+
+@kernel
+def translate(data: Bytes, table: Int32s, out: Int32s) -> None:
+    """`table[data]`. NumPy would first widen every byte to an index."""
+    for at in range(np.uint64(len(data))):
+        out[at] = table[data[at]]
 
 
 @kernel
