@@ -221,6 +221,21 @@ def exports():
     yield Row("`export`, pruned by half", *OUR_BPE, export(*half))
 
 
+def tokenizing():
+    def beside(name):
+        return lambda bench: bench.remembered(name, lambda: bench.shard_peer(name))
+
+    ours = (lambda bench: bench.tokenize(False)), (lambda bench: bench.tokenize(True))
+    yield Row("`tokenize`", "datatrove", beside("datatrove"), *ours)
+    yield Row("`tokenize`, beside gigatoken", "`encode_batch` alone", beside("gigatoken"), *ours)
+    yield Row(
+        "`tokenize` of ten copies",
+        "ten runs",
+        lambda bench: Cost(10 * bench.tokenize(False).seconds, 0),
+        lambda bench: bench.tokenize(False, copies=10),
+    )
+
+
 def youtokentome():
     def pair(how, *work):
         def theirs(bench):

@@ -31,6 +31,7 @@ from evenlex.submit import JobServer
 from evenlex.submit.bundle import pack
 from servers.hub import Hub, card
 from servers.s3 import SECRET, free_port
+from shards.reading import contents, undisturbed
 
 pytestmark = pytest.mark.slow
 NODE = {"num_cpus": 1, "object_store_memory": 100_000_000}
@@ -198,6 +199,23 @@ def test_a_killed_worker(nodes, bucket, stored, reference, s3_server, tmp_path):
     trap(s3_server, "PUT", ".receipt", nodes.kill_busy_workers)
     assert "Trying it again" in finish(nodes.train(settings(bucket), tmp_path))[1]
     assert_same(f"{bucket}/run", reference, stored)
+
+
+def test_tokenize_with_a_killed_worker(nodes, bucket, s3_server, tmp_path):
+    command, reference = undisturbed(bucket, tmp_path)
+    trap(s3_server, "PUT", ".idx", nodes.kill_busy_workers)
+    log = finish(start(*command, env={"RAY_ADDRESS": nodes.cluster.address}))[1]
+    assert "Trying it again" in log and contents(f"{bucket}/shards") == reference
+
+
+def test_tokenize_as_a_job_ships_its_corpus_and_model(nodes, bucket, tmp_path):
+    command, reference = undisturbed(tmp_path, tmp_path)
+    assert "stranded" in finish(nodes.command(*command), status=2)[1]
+    for said in ("1,100 documents", "already written"):
+        assert said in finish(nodes.command(*command[:-1], f"{bucket}/shards"))[1]
+        written = contents(f"{bucket}/shards")
+        assert written.keys() == reference.keys()
+        assert {name for name in written if written[name] != reference[name]} == {"/manifest.json"}
 
 
 def test_a_lost_node(nodes, bucket, stored, reference, s3_server, tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import evenlex
+from cluster.corpora import saved, write_corpus
 from evenlex import storage
 from trained import trained
 
@@ -84,3 +85,13 @@ def contents(url):
 def expected(tokenizer, texts, eos="<s>"):
     end = [tokenizer.token_to_id(eos)] if eos else []
     return [found.ids + end for found in tokenizer.encode_batch(texts, add_special_tokens=False)]
+
+
+def undisturbed(root, folder):
+    """Arguments that tokenize `<root>/corpus` to `<root>/shards`, and what one thread writes."""
+    write_corpus(f"{root}/corpus")
+    model, settings = saved_model(folder / "model"), config(root, engine="auto")
+    alone = ["engine=local", "workers=1"]
+    evenlex.tokenize(settings, folder / "reference", alone, model=model, shard_size="20kB")
+    options = ["--model", model, "--shard_size", "20kB", "--to", f"{root}/shards"]
+    return ["tokenize", saved(settings, folder), *options], contents(folder / "reference")
