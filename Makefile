@@ -24,6 +24,7 @@ docs: .venv/has-test  ## regenerate the config reference and its JSON Schema
 peers:  ## an environment with the other trainers, for benchmarks/
 	$(PYTHON) -m venv .tools/peers
 	.tools/peers/bin/pip install bpe-continue gigabpe py-spy rustbpe sentencepiece tokenizers==0.23.3 cython setuptools wheel
+	.tools/peers/bin/pip install datatrove gigatoken orjson pyarrow regex
 	.tools/peers/bin/pip install --no-build-isolation youtokentome
 
 $(BIN)/uv:

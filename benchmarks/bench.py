@@ -19,6 +19,7 @@ HERE = Path(__file__).absolute().parent
 EVENLEX = [sys.executable, "-m", "evenlex"]
 CALL = "import evenlex, sys; getattr(evenlex, sys.argv[1])(sys.argv[2], sys.argv[3:])"
 FROM_PYTHON = [sys.executable, "-c", CALL]  # takes `train` and `count` as the command does
+TOKENIZE = "import evenlex, sys; evenlex.tokenize(sys.argv[2], sys.argv[1], sys.argv[3:])"
 YTTM = "from youtokentome.yttm_cli import main; main()"
 MOST_UNIGRAMS = 32_000
 RUNS = 3
@@ -50,6 +51,7 @@ class Bench:
         self._peers = json.loads(self._recorded.read_text()) if reuse else {}
         self.tools = {"evenlex": EVENLEX, "youtokentome": [job.peers.absolute(), "-c", YTTM]}
         self.run = cache(self._run)  # many rows stand beside the same run of ours
+        self.tokenize = cache(self._tokenize)
 
     def median(self, once, long=None):
         """Of three runs, or the faster of fewer if those take long. One that compiles is void."""
@@ -135,6 +137,49 @@ class Bench:
         settings = [f"output={output}", "tokenizer.preset=metaspace", "trainer.type=unigram", size]
         measure([*EVENLEX, "train", self.config, *settings, "--overwrite"])
         return output
+
+    @cached_property
+    def shard_config(self):
+        """A trained config for `tokenize`, whose documents are the rows of parquet files."""
+        settings = {
+            "output": str(self.work / "o200k"),
+            "corpus": f"{self.linked(1)}/{{language}}/*.parquet",
+            "tokenizer": {"preset": "o200k", "normalizer": {"type": "NFC"}},
+            "trainer": {"vocab_size": self.job.vocab_size, "special_tokens": ["<|endoftext|>"]},
+        }
+        (config := self.work / "tokenize.json").write_text(json.dumps(settings))
+        measure([*EVENLEX, "train", config, "--overwrite"])
+        return config
+
+    def linked(self, copies):
+        """A folder with so many links to each parquet file, as `<language>/*.parquet`."""
+        folder = self.work / "corpora" / f"linked-{copies}"
+        own = {file: file.parent.name for file in self.job.corpus.absolute().glob("*/*.parquet")}
+        for file, language in (own or {f: f.stem for f in self.shape("parquet").iterdir()}).items():
+            (folder / language).mkdir(parents=True, exist_ok=True)
+            for link in (folder / language / f"{n}-{file.name}" for n in range(copies)):
+                link.unlink(missing_ok=True)
+                link.symlink_to(file)
+        return folder
+
+    def _tokenize(self, python, copies=1):
+        corpus = f"corpus={self.linked(copies)}/{{language}}/*.parquet"
+        program = [sys.executable, "-c", TOKENIZE] if python else [*EVENLEX, "tokenize", "--to"]
+        cost = self.timed([*program, self.output, self.shard_config, corpus])
+        shutil.rmtree(self.output)
+        return cost
+
+    def shard_peer(self, name):
+        """One of `token_shards.py`."""
+        tokenizer, output = (
+            self.shard_config.with_name("o200k") / "tokenizer.json",
+            self.work / name,
+        )
+        script = [self.job.peers, HERE / "token_shards.py"]
+        command = [*script, name, tokenizer, self.linked(1), output]
+        if name == "gigatoken":
+            return self.median(lambda: Cost(float(subprocess.check_output(command)), 0))
+        return self.timed(command, output)
 
     @cached_property
     def joined(self):

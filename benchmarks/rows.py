@@ -262,5 +262,16 @@ def start():
     yield Row("`--help`", "", None, command("--help"))
 
 
-GROUPS = trainers, classes, shapes, rules, counting, around_training, exports, youtokentome, start
+GROUPS = (
+    trainers,
+    classes,
+    shapes,
+    rules,
+    counting,
+    around_training,
+    exports,
+    tokenizing,
+    youtokentome,
+    start,
+)
 ROWS = [row for group in GROUPS for row in group()]

@@ -7,23 +7,18 @@ Writes the texts with datatrove into OUTPUT, and prints what both readers find i
 
 import json
 import sys
-from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 
 from datatrove.data import Document
 from datatrove.pipeline.tokens import DocumentTokenizer, MegatronDocumentTokenizer
 from datatrove.utils.dataset import DatatroveFileDataset
+from megatron.core.datasets.indexed_dataset import IndexedDataset
 
 tokenizer, texts, prefix, ds_file, output = sys.argv[1:]
 documents = [Document(text, str(n)) for n, text in enumerate(json.loads(Path(texts).read_bytes()))]
 options = {"tokenizer_name_or_path": tokenizer, "eos_token": "<s>"}
 MegatronDocumentTokenizer(output, **options).run(iter(documents))
 DocumentTokenizer(output, shuffle_documents=False, **options).run(iter(documents))
-
-# These packages' own __init__.py import the whole trainer, which needs Triton.
-for name in ("megatron.core", "megatron.core.datasets"):
-    sys.modules[name] = module_from_spec(find_spec(name))
-from megatron.core.datasets.indexed_dataset import IndexedDataset  # noqa: E402
 
 megatron = IndexedDataset(prefix)
 width = int(Path(f"{ds_file}.metadata").read_text().split("\n")[0].split("|")[1])

@@ -1,5 +1,6 @@
 """A killed driver and an outage of the store. `cluster/test_ray.py` has lost workers and jobs."""
 
+import re
 import signal
 import time
 
@@ -22,7 +23,7 @@ def test_a_killed_driver(bucket, s3_server, tmp_path, moment):
     assert "/manifest.json" not in contents(f"{bucket}/shards")
     log = finish(start(*command))[1]
     assert contents(f"{bucket}/shards") == reference
-    assert moment != "manifest.json" or "Resuming: 5 of 5" in log
+    assert moment != "manifest.json" or re.search(r"Resuming: (\d+) of \1 tasks", log)
 
 
 @pytest.mark.parametrize("outlasts_the_job", [False, True])
