@@ -12,7 +12,7 @@ from evenlex.process import tune_libraries
 
 if TYPE_CHECKING:
     from evenlex.config import Config
-    from evenlex.shards.options import Options
+    from evenlex.shards.options import ShardOptions
 
 
 def tokenize(
@@ -59,11 +59,11 @@ def tokenize(
         raise UserError("--no_eos and --eos_token contradict each other. Give one of them.")
     if bundle:
         tune_libraries(None)
-        from evenlex.shards.options import Options
+        from evenlex.shards.options import ShardOptions
         from evenlex.submit.bundle import unpack
 
         loaded, given = unpack(config)
-        _write(loaded, Options(**given))
+        _write(loaded, ShardOptions(**given))
         return
     loaded = tuned_config(config, overrides)
     from evenlex.shards import checked_options
@@ -94,7 +94,7 @@ def tokenize(
     run_job(address, pack(loaded, shared_disk, given), requirements(loaded, given), command, wait)
 
 
-def _write(config: Config, options: Options) -> None:
+def _write(config: Config, options: ShardOptions) -> None:
     from evenlex.shards import summarize, write_shards
 
     with stopping_at_once():

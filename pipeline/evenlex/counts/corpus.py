@@ -6,7 +6,7 @@ from dataclasses import replace
 from evenlex import progress, storage
 from evenlex.config.source import Source
 from evenlex.counts.budget import Footprint
-from evenlex.counts.counter import Tally
+from evenlex.counts.counter import Amounts
 from evenlex.counts.load import Loaded, Weighted, find_thresholds, load_tables, verify_tables
 from evenlex.counts.reduce import reduce_tables
 from evenlex.counts.store import (
@@ -77,9 +77,9 @@ class Corpus:
     def folder(self, group: ShardGroup) -> str:
         return storage.join(self.location, group.name)
 
-    def figures(self) -> Tally:
+    def figures(self) -> Amounts:
         """Once counted: by language, what was read and how many words it holds."""
-        tally = Tally()
+        tally = Amounts()
         for group in self.groups:
             tally.add(self.tables[self.folder(group)].languages)
         return tally

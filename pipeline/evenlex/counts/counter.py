@@ -17,7 +17,7 @@ from evenlex.text import TextRules
 from evenlex.text.counter import WordCounter
 
 
-class Tally(defaultdict[str, Counter[str]]):
+class Amounts(defaultdict[str, Counter[str]]):
     """Figures by language, such as `rows` and `bytes`."""
 
     def __init__(self, *_: object) -> None:  # pickle passes defaultdict's argument
@@ -36,7 +36,7 @@ class Counters:
         self._counters: dict[str, WordCounter] = {}
         self._ready = defaultdict[str, list[pa.Table]](list)  # from sources of words with counts
         self._ready_total = 0.0
-        self.read = Tally()
+        self.read = Amounts()
         self.nbytes = 0  # of memory
 
     def add(self, batch: Batch) -> None:
@@ -69,7 +69,7 @@ class Counters:
 
 class Counts(NamedTuple):
     tables: dict[str, pa.Table]  # by language, in order
-    read: Tally
+    read: Amounts
 
 
 def count_streams(
@@ -87,7 +87,7 @@ def count_streams(
             advance(text_bytes(batch.documents))
 
     list(map_threads(count, streams, workers, ahead=4 * workers))
-    parts, read = defaultdict(list), Tally()
+    parts, read = defaultdict(list), Amounts()
     for counters, tables in in_threads(Counters.drain, by_thread.values(), workers):
         read.add(counters.read)
         for language, table in tables.items():

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import polars as pl
 import pyarrow as pa
 
-from evenlex.counts.counter import Tally
+from evenlex.counts.counter import Amounts
 from evenlex.counts.store import FINAL, PARTIAL, Piece, Table, read_piece, sizes, write_piece
 from evenlex.counts.tables import add_tables, as_table, hashes
 from evenlex.counts.tasks import Counted
@@ -36,7 +36,7 @@ class SumTask:
     def nbytes(self) -> int:
         return sum(piece.nbytes for piece in self.pieces)
 
-    def run(self, advance: Advance) -> tuple[list[Piece], Tally]:
+    def run(self, advance: Advance) -> tuple[list[Piece], Amounts]:
         parts = defaultdict(list)
         for piece in self.pieces:
             for language, table in read_piece(self.folder, piece):
@@ -45,7 +45,7 @@ class SumTask:
         sums = {language: add_tables(parts.pop(language)) for language in [*parts]}
         if not self.splits:
             return [write_piece(self.folder, sums, FINAL)], sizes(sums)
-        return [write_piece(self.folder, split, PARTIAL) for split in self._split(sums)], Tally()
+        return [write_piece(self.folder, split, PARTIAL) for split in self._split(sums)], Amounts()
 
     def _split(self, sums: Mapping[str, pa.Table]) -> Iterator[dict[str, pa.Table]]:
         parts = {

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenlex import progress, storage
-from evenlex.counts.counter import Tally
+from evenlex.counts.counter import Amounts
 from evenlex.counts.tables import SCHEMA
 from evenlex.digests import FORMAT, check_format, checksum, digest
 from evenlex.errors import UserError
@@ -74,8 +74,8 @@ class DamagedPiece(TaskFailure):
     """The piece at this URL has been changed or removed."""
 
 
-def sizes(tables: Mapping[str, pa.Table]) -> Tally:
-    tally = Tally()
+def sizes(tables: Mapping[str, pa.Table]) -> Amounts:
+    tally = Amounts()
     for language, table in tables.items():
         tally[language].update(
             words=int(int64s(table["count"]).sum()),

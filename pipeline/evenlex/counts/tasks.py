@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from evenlex import storage
 from evenlex.counts.budget import LEAST_ROOM
-from evenlex.counts.counter import Counters, Tally
+from evenlex.counts.counter import Amounts, Counters
 from evenlex.counts.store import (
     FINAL,
     PARTIAL,
@@ -52,7 +52,7 @@ class Counted:
     """Pieces whose sum is the count of some shards, and how much text those held."""
 
     pieces: list[Piece] = field(default_factory=list)
-    read: Tally = field(default_factory=Tally)
+    read: Amounts = field(default_factory=Amounts)
     sampled: Totals = field(default_factory=Totals)
 
     def add(self, other: Counted) -> None:

@@ -9,14 +9,14 @@ from typing import Any
 from evenlex import __version__, progress, storage
 from evenlex.config import Config
 from evenlex.config.load import ConfigLike, load_config, validated
-from evenlex.counts.counter import Tally
+from evenlex.counts.counter import Amounts
 from evenlex.digests import FORMAT, digest
 from evenlex.errors import UserError, explaining_memory_errors
 from evenlex.process import library_call
 from evenlex.runtime import Runtime
 from evenlex.shards.folder import WORK, Folder, Records
 from evenlex.shards.formats import FORMATS
-from evenlex.shards.options import FormatName, Options
+from evenlex.shards.options import FormatName, ShardOptions
 from evenlex.shards.tasks import BLOCK_BYTES, TokenizeTask, identities, task_inputs
 from evenlex.shards.tokenizer import DocumentEncoder, load_encoder
 from evenlex.sources.languages import check_language_count, check_rows_included
@@ -69,8 +69,8 @@ def tokenize(
     return write_shards(loaded, options)
 
 
-def checked_options(config: Config, model: Any, **given: Any) -> Options:
-    """The arguments of `tokenize` as `Options`. Refuses what shows without reading any file."""
+def checked_options(config: Config, model: Any, **given: Any) -> ShardOptions:
+    """The arguments of `tokenize` as `ShardOptions`. Refuses what shows without reading a file."""
     for source in config.corpus:
         if source.count_column:
             raise UserError(
@@ -80,10 +80,10 @@ def checked_options(config: Config, model: Any, **given: Any) -> Options:
     name = config.output if model is None else os.fspath(model)
     model = storage.absolute(name) if model is None else name  # a run's path is no Hub name
     settings = {**given, "model": model, "model_name": storage.redact(name)}
-    return validated(Options, settings, "tokenize")
+    return validated(ShardOptions, settings, "tokenize")
 
 
-def write_shards(config: Config, options: Options) -> dict[str, Any]:
+def write_shards(config: Config, options: ShardOptions) -> dict[str, Any]:
     """The job: plan, tokenize what is not yet stored, and write the manifest."""
     options = options.model_copy(update={"to": storage.absolute(options.to)})
     encoder, checksum = load_encoder(options, options.model == storage.absolute(config.output))
@@ -104,7 +104,7 @@ def write_shards(config: Config, options: Options) -> dict[str, Any]:
         for number, own in enumerate(task_inputs(shards, options.shard_size)):
             threads = 1 + int(sum(shard.nbytes for shard in own) / share)
             tasks.append(TokenizeTask(folder, fixed, number, own, options, encoder, threads))
-        done = folder.claim([task.receipt for task in tasks], options.overwrite)
+        done = folder.claim([task.checkpoint for task in tasks], options.overwrite)
         try:
             encoder.store(storage.join(options.to, WORK, TOKENIZER))
             contents = _contents(config, tasks, _run(runtime, tasks, done))
@@ -117,7 +117,7 @@ def write_shards(config: Config, options: Options) -> dict[str, Any]:
     return manifest
 
 
-def _plan(config: Config, options: Options) -> Plan:
+def _plan(config: Config, options: ShardOptions) -> Plan:
     size = min(options.shard_size, SHARD_BYTES)
     if options.sample:
         from evenlex.algorithms import algorithm_for
@@ -127,7 +127,7 @@ def _plan(config: Config, options: Options) -> Plan:
     return Plan(whole, size, NO_QUOTAS)
 
 
-def _settings(options: Options, encoder: DocumentEncoder, checksum: str) -> dict[str, Any]:
+def _settings(options: ShardOptions, encoder: DocumentEncoder, checksum: str) -> dict[str, Any]:
     """The start of the manifest. With the text, it decides every byte of the shards."""
     return {
         "format_version": FORMAT,
@@ -151,17 +151,17 @@ def _run(runtime: Runtime, tasks: list[TokenizeTask], done: dict[str, Records]) 
     """What each task returns. Those that are `done` are not run again."""
     if done:
         progress.note(f"Resuming: {len(done):,} of {len(tasks):,} tasks are already done.")
-    if todo := [task for task in tasks if task.receipt not in done]:
+    if todo := [task for task in tasks if task.checkpoint not in done]:
         text = max(min(task.nbytes, task.options.shard_size) for task in todo)
         memory = SHARD_COST * text + BLOCK_COST * min(text, BLOCK_BYTES)
         for task, records in runtime.engine.run("Tokenizing", todo, memory):
-            done[task.receipt] = records
-    return [done[task.receipt] for task in tasks]
+            done[task.checkpoint] = records
+    return [done[task.checkpoint] for task in tasks]
 
 
 def _contents(config: Config, tasks: list[TokenizeTask], results: list[Records]) -> dict[str, Any]:
     """The rest of the manifest. Refuses a corpus that has turned out not to be what was meant."""
-    languages, total, found = Tally(), Counter[str](), [set[str]() for _ in config.corpus]
+    languages, total, found = Amounts(), Counter[str](), [set[str]() for _ in config.corpus]
     for task, records in zip(tasks, results, strict=True):
         for record in records:
             figures = {key: record[key] for key in FIGURES}

@@ -1,7 +1,7 @@
 """The folder of token shards: its names, and what keeps the files of two jobs from mixing.
 
 A job first creates a claim, which holds its id. Jobs with the same id write the same bytes, so they
-may share a claim, and that is how one resumes. Each task leaves a receipt. The manifest is last.
+may share a claim, and that is how one resumes. Each task leaves a checkpoint. The manifest is last.
 """
 
 import json
@@ -25,7 +25,7 @@ CLAIM = f"{WORK}/claim"
 
 _SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suffixes)
 _SHARD = re.compile(rf"[^/]+/tokens-\d+-\d+({'|'.join(map(re.escape, _SUFFIXES))})")
-_RECEIPT = re.compile(rf"{re.escape(WORK)}/\w+\.receipt")
+_CHECKPOINT = re.compile(rf"{re.escape(WORK)}/\w+\.receipt")
 _UNFINISHED_WRITE = re.compile(r"[^/]+/\.[0-9a-f]{16}\.tmp")
 
 type Records = list[dict[str, Any]]
@@ -37,7 +37,7 @@ def shard_name(language: str, task: int, part: int) -> str:
     return f"{folder}/tokens-{task:08}-{part:06}"
 
 
-def receipt_name(inputs: Any) -> str:
+def checkpoint_name(inputs: Any) -> str:
     """`inputs` are all that decides a task's files and their names."""
     return f"{WORK}/{digest(inputs)}.receipt"
 
@@ -81,8 +81,8 @@ class Folder:
         self._tidy(sizes)
         return manifest
 
-    def claim(self, receipts: Sequence[str], overwrite: bool) -> dict[str, Records]:
-        """Take the folder for this job, and return those of its tasks' receipts that still hold.
+    def claim(self, checkpoints: Sequence[str], overwrite: bool) -> dict[str, Records]:
+        """Take the folder for this job, and return those of its tasks' checkpoints that still hold.
 
         Only `overwrite` removes the shards of another job. It keeps those that this job would write
         again, so that mending one input file does not undo the work on the others.
@@ -96,12 +96,12 @@ class Folder:
                 f"{self._shown} holds {listing(foreign, 3)}, which evenlex did not write and a "
                 "reader would take for shards. Choose another folder."
             )
-        done = self._intact([name for name in receipts if name in sizes], sizes)
+        done = self._intact([name for name in checkpoints if name in sizes], sizes)
         is_resumed = claimant == self._job.encode() and not (is_finished and overwrite)
         if not is_resumed and (shards or claimant or is_finished):
             if not overwrite:
                 raise taken(self._url, "holds shards of another job, which is stopped or running")
-            stale = {name for name in sizes if _RECEIPT.fullmatch(name)} - done.keys()
+            stale = {name for name in sizes if _CHECKPOINT.fullmatch(name)} - done.keys()
             shards -= {name for records in done.values() for r in records for name in r["files"]}
             for names in ({MANIFEST}, {CLAIM, *stale}, shards):
                 storage.remove_files(self._url, names)
@@ -111,9 +111,9 @@ class Folder:
             raise taken(self._url, "is being written by another job") from None
         return done
 
-    def _intact(self, receipts: list[str], sizes: dict[str, int]) -> dict[str, Records]:
-        urls = [storage.join(self._url, name) for name in receipts]
-        found = zip(receipts, storage.map_files(self._url, read_record, urls), strict=True)
+    def _intact(self, checkpoints: list[str], sizes: dict[str, int]) -> dict[str, Records]:
+        urls = [storage.join(self._url, name) for name in checkpoints]
+        found = zip(checkpoints, storage.map_files(self._url, read_record, urls), strict=True)
         return {name: r["records"] for name, r in found if r and not _damaged(r["records"], sizes)}
 
     def release_if_empty(self) -> None:
@@ -141,7 +141,7 @@ class Folder:
         self._tidy(sizes)
 
     def _tidy(self, sizes: dict[str, int]) -> None:
-        """Remove the receipts, and the temporary files of workers that were killed."""
+        """Remove the checkpoints, and the temporary files of workers that were killed."""
         storage.remove_files(self._url, filter(_UNFINISHED_WRITE.fullmatch, sizes))
         storage.remove(storage.join(self._url, WORK))
 

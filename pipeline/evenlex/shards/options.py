@@ -9,7 +9,7 @@ from evenlex.config.base import ByteSize, Location, Section
 type FormatName = Literal["megatron", "datatrove", "parquet"]
 
 
-class Options(Section):
+class ShardOptions(Section):
     """`evenlex.tokenize` describes each."""
 
     to: Location

@@ -18,9 +18,9 @@ from evenlex.kernels.arrays import Int64s
 from evenlex.progress import Advance
 from evenlex.runtime.local import map_threads
 from evenlex.runtime.tasks import Effort
-from evenlex.shards.folder import Folder, receipt_name, shard_name
+from evenlex.shards.folder import Folder, checkpoint_name, shard_name
 from evenlex.shards.formats import FORMATS
-from evenlex.shards.options import Options
+from evenlex.shards.options import ShardOptions
 from evenlex.shards.tokenizer import DocumentEncoder
 from evenlex.sources.languages import check_language_count
 from evenlex.sources.read import Batch, read_in_parts, text_bytes
@@ -69,13 +69,13 @@ class _Draft:
 
 @dataclass(frozen=True)
 class TokenizeTask:
-    """Returns a record for each language of each part of its text, and stores them as a receipt."""
+    """Returns a record for each language of each part of its text, and stores a checkpoint."""
 
     folder: Folder
     settings: str  # a digest of all but the text that decides the shards
     number: int
     shards: Sequence[Shard]
-    options: Options
+    options: ShardOptions
     encoder: DocumentEncoder
     threads: int
 
@@ -84,8 +84,8 @@ class TokenizeTask:
         return sum(shard.nbytes for shard in self.shards)
 
     @cached_property
-    def receipt(self) -> str:
-        return receipt_name([self.settings, self.number, identities(self.shards)])
+    def checkpoint(self) -> str:
+        return checkpoint_name([self.settings, self.number, identities(self.shards)])
 
     @cached_property
     def effort(self) -> Effort | None:
@@ -107,7 +107,7 @@ class TokenizeTask:
                 advance(text_bytes(batch.documents) + batch.left_out)
             self.folder.check_claim()
             records += [self._write(name, part, drafts.pop(name)) for name in sorted(drafts)]
-        write_record(storage.join(self.options.to, self.receipt), {"records": records})
+        write_record(storage.join(self.options.to, self.checkpoint), {"records": records})
         return records
 
     @property

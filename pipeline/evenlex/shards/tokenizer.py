@@ -22,7 +22,7 @@ from evenlex.model.companions import (
     with_listed_tokens,
 )
 from evenlex.outputs import is_run, open_run
-from evenlex.shards.options import Options
+from evenlex.shards.options import ShardOptions
 from evenlex.text.pretrained import TOKENIZER, find_tokenizer, parse_tokenizer
 
 
@@ -79,7 +79,7 @@ def _stored(url: str, expected: str, *framing: Any) -> DocumentEncoder:
     return DocumentEncoder(Tokenizer.from_buffer(content), *framing)
 
 
-def load_encoder(options: Options, is_own_run: bool) -> tuple[DocumentEncoder, str]:
+def load_encoder(options: ShardOptions, is_own_run: bool) -> tuple[DocumentEncoder, str]:
     """The encoder that the options ask for, and the checksum of the tokenizer's file."""
     name = options.model
     run = open_run(name) if is_own_run or (not name.endswith(".json") and is_run(name)) else None

@@ -32,7 +32,7 @@ class WordTable:
             data=np.empty(PADDING, np.uint8),
             offsets=np.zeros(1, np.int64),
         )
-        self._scratch = np.empty((len(kernels.Batch._fields), kernels.BATCH), np.uint64)
+        self._scratch = np.empty((len(kernels.Lookups._fields), kernels.BATCH), np.uint64)
 
     def add(self, data: Bytes, spans: Spans) -> Int32s:
         """Count the words, none of them empty, and return their numbers."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from evenlex import progress
 from evenlex.config.source import Source
-from evenlex.counts.counter import Counts, Tally, count_streams, streams_of
+from evenlex.counts.counter import Amounts, Counts, count_streams, streams_of
 from evenlex.counts.tables import add_tables, rows_of, sum_rows, word_table
 from evenlex.errors import UserError
 from evenlex.kernels.arrays import string_column
@@ -65,7 +65,7 @@ def count_words(_: TextRules, counts: WordCounts) -> Counts:
     if sum(map(operator.mul, sizes, numbers, strict=True)) >> 62:
         raise UserError("The counts stand for 2^62 bytes of text or more. Scale them down.")
     table = word_table(string_column(words), np.array(numbers, np.int64))
-    return Counts({UNNAMED: sum_rows(rows_of([table]))}, Tally())
+    return Counts({UNNAMED: sum_rows(rows_of([table]))}, Amounts())
 
 
 def words_of(counts: Counts) -> pa.Table:

@@ -24,7 +24,7 @@ _ONE, _BYTE, _POSITION = uint64(1), uint64(8), uint64(255)
 _HALF, _LOW = uint64(32), uint64(2**32 - 1)
 
 
-class Batch(NamedTuple):
+class Workspace(NamedTuple):
     """A word takes a multiple of WIDTH cells: a border, its symbols, a border, and padding.
 
     Positions count from the first border. A token stays at the position of its first symbol.
@@ -38,9 +38,9 @@ class Batch(NamedTuple):
     chosen: UInt64s  # for each of those, its least key
 
 
-def empty_batch() -> Batch:
+def empty_batch() -> Workspace:
     by_cell = [np.empty(CELLS, kind) for kind in (np.int32, np.uint32, np.uint8, np.uint8)]
-    return Batch._make([*by_cell, *np.empty((2, CELLS // WIDTH), np.uint64)])
+    return Workspace._make([*by_cell, *np.empty((2, CELLS // WIDTH), np.uint64)])
 
 
 @helper
@@ -51,7 +51,7 @@ def _cells(table: MergeTable, size: int) -> int:
 
 
 @helper
-def _place(table: MergeTable, batch: Batch, base: np.uint64, word: Int32s) -> None:
+def _place(table: MergeTable, batch: Workspace, base: np.uint64, word: Int32s) -> None:
     size, left = uint64(len(word)), _BORDER
     batch.tokens[base] = batch.tokens[base + size + _ONE] = _BORDER
     for at in range(size):
@@ -63,7 +63,7 @@ def _place(table: MergeTable, batch: Batch, base: np.uint64, word: Int32s) -> No
 
 
 @helper
-def _choose(table: MergeTable, batch: Batch, count: int) -> int:
+def _choose(table: MergeTable, batch: Workspace, count: int) -> int:
     """Find the next merge of the first `count` active words. Returns how many stay active."""
     for index in range(uint64(count)):
         cell, end = batch.active[index] >> _HALF, batch.active[index] & _LOW
@@ -81,7 +81,7 @@ def _choose(table: MergeTable, batch: Batch, count: int) -> int:
 
 
 @helper
-def _merge_chosen(table: MergeTable, batch: Batch, count: int) -> None:
+def _merge_chosen(table: MergeTable, batch: Workspace, count: int) -> None:
     """The ranks of the new pairs are fetched for all words before any is read."""
     tokens, keys = batch.tokens, batch.keys
     for index in range(uint64(count)):
@@ -105,7 +105,7 @@ def _merge_chosen(table: MergeTable, batch: Batch, count: int) -> None:
 def merge_words(
     table: MergeTable,
     scratch: MergeScratch,
-    batch: Batch,
+    batch: Workspace,
     symbols: Int32s,
     offsets: Int64s,
     ends: Int64s,

@@ -37,7 +37,7 @@ class HashTable(NamedTuple):
     """Word n is `data[offsets[n]:offsets[n + 1]]`; words are numbered as they first appear."""
 
 
-class Batch(NamedTuple):
+class Lookups(NamedTuple):
     """Scratch with BATCH places in each array, one for each of the words being inserted."""
 
     keys: UInt64s
@@ -96,7 +96,7 @@ def _holds(
 
 
 @helper
-def _fetch_home(table: HashTable, batch: Batch, i: Any, key: np.uint64, rest: np.uint64) -> None:
+def _fetch_home(table: HashTable, batch: Lookups, i: Any, key: np.uint64, rest: np.uint64) -> None:
     home = _home(table, key, rest)
     batch.keys[i], batch.rests[i], batch.homes[i] = key, rest, home
     prefetch(table.slots, home)
@@ -104,7 +104,7 @@ def _fetch_home(table: HashTable, batch: Batch, i: Any, key: np.uint64, rest: np
 
 @helper
 def _fetch_homes(
-    table: HashTable, batch: Batch, data: Bytes, starts: Int64s, ends: Int64s
+    table: HashTable, batch: Lookups, data: Bytes, starts: Int64s, ends: Int64s
 ) -> np.uint64:
     """Fill in the batch, and return a bit for each long word. Those get a loop of their own."""
     longs = uint64(0)
@@ -124,7 +124,7 @@ def _fetch_homes(
 
 @helper
 def _count_at_home(
-    slots: UInt64s, batch: Batch, starts: Int64s, ends: Int64s, ids: Int32s
+    slots: UInt64s, batch: Lookups, starts: Int64s, ends: Int64s, ids: Int32s
 ) -> np.uint64:
     """Count the short words that are in their home slots, and return a bit for each other.
 
@@ -144,7 +144,7 @@ def _count_at_home(
 
 @helper
 def _count_anywhere(
-    table: HashTable, size: int, batch: Batch, i: Any, data: Bytes, start: int, end: int
+    table: HashTable, size: int, batch: Lookups, i: Any, data: Bytes, start: int, end: int
 ) -> int:
     """Count a word and return its number, which is `size` if it is new.
 
@@ -182,9 +182,9 @@ def insert(
 ) -> int:
     """Count the words `data[start:end]`, write their numbers, and return the table's new size.
 
-    No word is empty, and the table has room even if all are new. `scratch` has the rows of a Batch.
+    No word is empty, and the table has room even if all are new. `scratch` holds the `Lookups`.
     """
-    batch = Batch(scratch[0], scratch[1], scratch[2])
+    batch = Lookups(scratch[0], scratch[1], scratch[2])
     for first in range(0, len(ids), BATCH):
         part = slice(first, first + BATCH)
         starts, ends, numbers = all_starts[part], all_ends[part], ids[part]
