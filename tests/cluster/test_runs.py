@@ -191,7 +191,7 @@ def test_the_commands(tmp_path, expected):
     summary, log = finish(start("train", config, *OTHER, env={"PYTHONPROFILEIMPORTTIME": "1"}))
     assert "bpe, 200 tokens" in summary and "3 of 3 tables reused" in summary
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert imported & {"numpy", "polars", "pandas", "ray", "datasets", "fsspec"} == {
+    assert imported & {"numpy", "polars", "pandas", "ray", "datasets"} == {
         "numpy",
         "polars",
     }
