@@ -6,7 +6,7 @@ from importlib.resources import files
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, trainers
 from tokenizers import pre_tokenizers as splits
 
-from evenlex.text.presets import PRESETS
+from internals import PRESETS
 
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 O200K = PRESETS["o200k"]["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"]

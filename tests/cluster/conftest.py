@@ -4,8 +4,7 @@ import pytest
 
 import evenlex
 from cluster.corpora import model_files, settings, write_corpus
-from evenlex.counts import corpus
-from evenlex.sources.plan import Plan
+from internals import Plan, counts_corpus, counts_tasks
 from servers.hub import hub  # noqa: F401
 from servers.s3 import bucket, s3_server  # noqa: F401
 
@@ -32,20 +31,20 @@ def reference(tmp_path_factory):
 
 @pytest.fixture
 def shard_bytes(monkeypatch):
-    return lambda size: monkeypatch.setattr(corpus, "Plan", partial(Plan, shard_bytes=size))
+    return lambda size: monkeypatch.setattr(counts_corpus, "Plan", partial(Plan, shard_bytes=size))
 
 
 @pytest.fixture
 def cramped(monkeypatch):
     """Counters are written out after every batch, and sums take several rounds."""
-    monkeypatch.setattr(corpus, "COUNTER_SHARE", 0)
-    monkeypatch.setattr(corpus, "SUM_SHARE", 0)
+    monkeypatch.setattr(counts_corpus, "COUNTER_SHARE", 0)
+    monkeypatch.setattr(counts_corpus, "SUM_SHARE", 0)
 
 
 @pytest.fixture
 def shards_read(monkeypatch):
-    from evenlex.counts import tasks
-
-    read, original = [], tasks.read_shard
-    monkeypatch.setattr(tasks, "read_shard", lambda shard: read.append(shard) or original(shard))
+    read, original = [], counts_tasks.read_shard
+    monkeypatch.setattr(
+        counts_tasks, "read_shard", lambda shard: read.append(shard) or original(shard)
+    )
     return read

@@ -9,13 +9,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import polars as pl
 import yaml
 from tokenizers.pre_tokenizers import Whitespace
 
 import evenlex
-from evenlex import storage
-from evenlex.config.load import load_config
-from evenlex.job import Job
+from internals import Job, load_config
+from places import files_under, read_file, write_file
 
 LETTERS = {"ell": "αβγδεζηθικλμνξοπ", "eng": "etaoinshrdlucmfw", "rus": "оеаинтсрвлкмдпуя"}
 MODEL_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.parquet", "vocabulary.parquet")
@@ -37,7 +37,7 @@ def write_corpus(root, files=(("ell", 1), ("eng", 8), ("rus", 2)), lines=100):
     for language, count in files:
         for index in range(count):
             text = "\n".join(sentences(language, lines, index)) + "\n"
-            storage.write_bytes(f"{root}/{language}/{index}.txt", text.encode())
+            write_file(f"{root}/{language}/{index}.txt", text.encode())
             words = (word for word, _ in Whitespace().pre_tokenize_str(text))
             expected.setdefault(language, Counter()).update(words)
     return expected
@@ -67,7 +67,20 @@ def as_counter(table):
     return counter
 
 
+def stored_counts(config):
+    """What `evenlex.count` stores, read as any program would."""
+    found, counts = evenlex.count(config), {}
+    for table in found["tables"]:
+        folder = f"{found['location']}/{table['name']}"
+        for name in (name for name in files_under(folder) if name.endswith(".parquet")):
+            for language, word, count in pl.read_parquet(read_file(f"{folder}/{name}")).rows():
+                assert word not in counts.setdefault(language, Counter()), "it is listed twice"
+                counts[language][word] = count
+    return counts
+
+
 def loaded_counts(config):
+    """What the trainer is given: the stored counts, weighted, summed and thinned."""
     return {language: as_counter(table) for language, table in load(config).tables.items()}
 
 
@@ -84,8 +97,7 @@ def model_files(run):
 
 def leftovers(counts):
     """Files among the tables that are not part of a finished one."""
-    urls = [file.url for file in storage.list_files(str(counts))]
-    return [url for url in urls if not url.endswith((".parquet", "/table.json"))]
+    return [name for name in files_under(counts) if not name.endswith((".parquet", "/table.json"))]
 
 
 def start(*arguments, env=(), **options):

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from evenlex.runtime.tasks import Effort
+from internals import Effort
 
 VALUES = [None, False, 0, b"", [], (None, None), ValueError("returned, not raised")]
 

@@ -11,10 +11,7 @@ import pytest
 import evenlex
 from cluster.corpora import saved, settings, write_corpus
 from evenlex import UserError
-from evenlex.counts.tables import word_table
-from evenlex.counts.tasks import CountTask
-from evenlex.encoding import Encoder
-from evenlex.encoding import usage as measure
+from internals import CountTask, Encoder, encoding_usage, imports, word_table
 
 MEASURED = """
 import atexit
@@ -79,16 +76,16 @@ def test_a_long_line_stays_within_the_budget(tmp_path, unit, size, megabytes, st
 def test_the_report_encodes_huge_words_in_parts_of_whole_characters(tmp_path, monkeypatch):
     write_corpus(tmp_path / "corpus", [("rus", 1)])
     tokenizer = evenlex.train(settings(tmp_path)).tokenizer
-    monkeypatch.setattr(measure, "LONGEST_WORD", 5)
-    monkeypatch.setattr(measure, "BYTES_AT_ONCE", 3)
+    monkeypatch.setattr(encoding_usage, "LONGEST_WORD", 5)
+    monkeypatch.setattr(encoding_usage, "BYTES_AT_ONCE", 3)
     table = word_table(pa.array(["он", "оеаинтс", "т"], pa.large_string()), np.array([2, 3, 5]))
-    uses = measure.word_uses(Encoder(tokenizer), table)
+    uses = encoding_usage.word_uses(Encoder(tokenizer), table)
     ids = tokenizer.encode("он " * 2 + "ое аин тс " * 3 + "т " * 5).ids
     assert np.repeat(range(len(uses)), uses).tolist() == sorted(ids)
 
 
 def test_a_memory_error_names_the_setting(tmp_path, expected, monkeypatch):
-    greedy = "from evenlex.counts.tasks import CountTask as T; T.run = lambda *_: bytes(2**60)"
+    greedy = imports("CountTask") + "CountTask.run = lambda *_: bytes(2**60)"
     done = run(settings(tmp_path), tmp_path, script=greedy + MEASURED)
     assert done.returncode == 2 and "set `trainer.memory`" in done.stderr
     monkeypatch.setattr(CountTask, "run", lambda *_: np.empty(2**58))

@@ -5,8 +5,7 @@ import os
 import psutil
 import pytest
 
-from evenlex.runtime import machine as cgroups
-from evenlex.runtime.machine import cores, free_memory
+from internals import cores, free_memory, runtime_machine
 
 V2 = "30 24 0:26 {root} {mount} rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 V1 = (
@@ -61,7 +60,7 @@ LAYOUTS = {
 
 @pytest.fixture(autouse=True)
 def machine_of_64_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(cgroups, "PROCESS", tmp_path)
+    monkeypatch.setattr(runtime_machine, "PROCESS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
 
 

@@ -15,14 +15,22 @@ from cluster.corpora import (
     loaded_counts,
     sentences,
     settings,
+    stored_counts,
     write_corpus,
 )
 from evenlex import UserError
-from evenlex.counts import reduce, store, tasks
-from evenlex.counts.store import Piece
-from evenlex.counts.tables import add_tables, word_table
-from evenlex.kernels.arrays import string_column
 from evenlex.trainers import WordLevelTrainer
+from internals import (
+    Piece,
+    add_tables,
+    counts_corpus,
+    counts_reduce,
+    counts_store,
+    counts_tasks,
+    string_column,
+    trainers_inputs,
+    word_table,
+)
 
 
 @pytest.mark.parametrize(("workers", "size"), [(1, 10**6), (2, 10**6), (3, 2000), (7, 500)])
@@ -30,12 +38,12 @@ def test_counts_are_exact_for_any_workers_and_shards(
     tmp_path, expected, shard_bytes, workers, size
 ):
     shard_bytes(size)
-    assert loaded_counts(settings(tmp_path, workers=workers)) == expected
+    assert stored_counts(settings(tmp_path, workers=workers)) == expected
     assert not leftovers(tmp_path / "run/counts")
 
 
 def test_a_cramped_reduce_is_partitioned_and_exact(tmp_path, expected, cramped, monkeypatch):
-    monkeypatch.setattr(store, "GROUP_ROWS", 100)
+    monkeypatch.setattr(counts_store, "GROUP_ROWS", 100)
     assert loaded_counts(settings(tmp_path)) == expected
     assert len(list(tmp_path.glob("run/counts/eng-*/*.parquet"))) > 4
     assert not leftovers(tmp_path / "run/counts")
@@ -43,7 +51,7 @@ def test_a_cramped_reduce_is_partitioned_and_exact(tmp_path, expected, cramped, 
 
 def test_a_round_of_the_reduce_writes_files_in_proportion_to_those_it_reads():
     partials = [Piece(str(index), 100) for index in range(20_000)]
-    planned = reduce._tasks("folder", (), partials, limit=1000)
+    planned = counts_reduce._tasks("folder", (), partials, limit=1000)
     assert [piece for task in planned for piece in task.pieces] == partials
     assert max(task.nbytes for task in planned) == 1000
     assert sum(task.splits for task in planned) <= 2 * len(partials)
@@ -66,7 +74,7 @@ def test_many_workers_share_the_sum_of_one_language():
             return ()
 
         engine = SimpleNamespace(workers=workers, run=run)
-        reduce.reduce_tables({"folder": tasks.Counted(pieces)}, engine, 10**10)
+        counts_reduce.reduce_tables({"folder": counts_tasks.Counted(pieces)}, engine, 10**10)
         assert len(planned) == expected_tasks
 
 
@@ -141,20 +149,20 @@ def test_only_what_has_changed_is_counted_again(tmp_path, expected, shards_read,
 def test_a_resumed_count_skips_finished_shards(
     tmp_path, expected, shards_read, monkeypatch, workers_then
 ):
-    def refuse_last(shard, read=tasks.read_shard):
+    def refuse_last(shard, read=counts_tasks.read_shard):
         if shard.language == "ell":
             raise UserError("stop")
         return read(shard)
 
     config = settings(tmp_path, workers=1)
     with monkeypatch.context() as patch, pytest.raises(UserError):
-        patch.setattr(tasks, "LARGEST_TASK", 13_000)
-        patch.setattr(tasks, "read_shard", refuse_last)
+        patch.setattr(counts_tasks, "LARGEST_TASK", 13_000)
+        patch.setattr(counts_tasks, "read_shard", refuse_last)
         evenlex.count(config)
     receipts = [path.stem.split("-")[1:] for path in tmp_path.glob("run/counts/*/*.receipt")]
     finished = sum(int(stop) - int(start) for start, stop in receipts)
     shards_read.clear()
-    assert loaded_counts(config | {"workers": workers_then}) == expected
+    assert stored_counts(config | {"workers": workers_then}) == expected
     assert finished >= 4 and len(shards_read) <= 11 - finished
 
 
@@ -164,11 +172,11 @@ def test_overlapping_receipts_count_no_shard_twice(tmp_path, expected, monkeypat
 
     for workers in (2, 7):  # two runs that knew nothing of each other
         with monkeypatch.context() as patch, pytest.raises(UserError):
-            patch.setattr("evenlex.counts.corpus.reduce_tables", stop)
-            patch.setattr("evenlex.counts.corpus.file_names", lambda _: set())
+            patch.setattr(counts_corpus, "reduce_tables", stop)
+            patch.setattr(counts_corpus, "file_names", lambda _: set())
             evenlex.count(settings(tmp_path, workers=workers))
     assert len(list(tmp_path.glob("run/counts/eng-*/*.receipt"))) > 8
-    assert loaded_counts(settings(tmp_path)) == expected
+    assert stored_counts(settings(tmp_path)) == expected
 
 
 def flip(path):
@@ -190,7 +198,7 @@ def test_a_damaged_table_is_counted_again(tmp_path, expected, shards_read, name,
 
 
 def test_storage_that_keeps_nothing_ends_in_an_error(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(store, "write_file", lambda *_: None)
+    monkeypatch.setattr(counts_store, "write_file", lambda *_: None)
     with pytest.raises(UserError, match="keep changing or vanishing"):
         loaded_counts(settings(tmp_path))
 
@@ -207,7 +215,7 @@ def test_a_column_with_too_many_languages_is_refused(tmp_path):
 @pytest.mark.filterwarnings("ignore:The corpus")
 @pytest.mark.parametrize("batches", [0, 1, 9])
 def test_documents_are_taken_by_the_calling_thread(batches, monkeypatch):
-    monkeypatch.setattr("evenlex.trainers.inputs.BATCH_CHARACTERS", 1000)
+    monkeypatch.setattr(trainers_inputs, "BATCH_CHARACTERS", 1000)
     texts = [sentences("rus", 30, seed) for seed in range(batches)]
 
     def documents():

@@ -11,7 +11,9 @@ import pytest
 
 import evenlex
 from cluster.corpora import assert_same, finish, saved, settings, start, trap
-from evenlex import UserError, storage
+from evenlex import UserError
+from internals import imports
+from places import files_under, write_file
 
 pytestmark = pytest.mark.slow
 
@@ -56,9 +58,9 @@ def test_ctrl_c_waits_for_no_thread(bucket, stored, reference, s3_server, tmp_pa
 
 
 def test_ctrl_c_waits_for_no_call():
-    script = (
-        "import hashlib, os, signal, threading, evenlex.cli.train as cli\n"
-        "with cli.stopping_at_once():\n"
+    script = imports("stopping_at_once") + (
+        "import hashlib, os, signal, threading\n"
+        "with stopping_at_once():\n"
         "    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
         "    hashlib.pbkdf2_hmac('sha512', b'for', b'hours', 2**31 - 1, 4096)"
     )
@@ -90,8 +92,8 @@ def test_a_store_that_stays_down_and_then_returns(bucket, stored, reference, s3_
 
 def test_damaged_pieces_and_tables(bucket, stored, reference, s3_server):
     def damage(suffix):
-        urls = [file.url for file in storage.list_files(f"{bucket}/run/counts")]
-        storage.write_bytes([url for url in urls if url.endswith(suffix)][-1], b"damaged")
+        names = [name for name in files_under(f"{bucket}/run/counts") if name.endswith(suffix)]
+        write_file(f"{bucket}/run/counts/{names[-1]}", b"damaged")
 
     reached = trap(s3_server, "GET", ".partial", lambda: damage(".partial"))
     evenlex.count(settings(bucket))
@@ -128,7 +130,7 @@ def test_2000_languages_in_20000_files(tmp_path):
     run = evenlex.train(settings(tmp_path))
     assert len(run.manifest["languages"]) == 2000
     assert run.counts.filter(word="all")["count"].to_list() == [10] * 2000
-    assert len(storage.list_files(f"{run.url}/counts")) == 2 * 2000
+    assert len(files_under(f"{run.url}/counts")) == 2 * 2000
 
 
 def test_2000_languages_in_a_column(tmp_path):
@@ -138,4 +140,4 @@ def test_2000_languages_in_a_column(tmp_path):
     source = {"path": f"{tmp_path}/*.parquet", "language_column": "lang"}
     run = evenlex.train(settings(tmp_path, corpus=source))
     assert run.counts["count"].to_list() == [10] * 4000
-    assert len(storage.list_files(f"{run.url}/counts")) == 2
+    assert len(files_under(f"{run.url}/counts")) == 2

@@ -10,16 +10,15 @@ from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer
-from typer.testing import CliRunner
 
 import evenlex
-import evenlex.run
 from cluster.corpora import finish, saved, sentences, settings, start
-from evenlex import UserError, storage
-from evenlex.cli import application
+from commands import invoke
+from evenlex import UserError
 from evenlex.export import export
-from evenlex.storage import local
 from evenlex.sweep import sweep
+from internals import outputs_publish, run_stages, storage_local
+from places import files_under, read_file, write_file
 
 OTHER = ["trainer.vocab_size=200", "trainer.eos_token=<end>"]
 STRAYS = {
@@ -34,19 +33,15 @@ STRAYS = {
 
 def contents(folder):
     """All the files but the tables."""
-    files = storage.list_files(str(folder), lambda name, _: not name.startswith("counts"))
-    return {file.url.removeprefix(f"{folder}/"): storage.read_bytes(file.url) for file in files}
+    names = [name for name in files_under(folder) if not name.startswith("counts")]
+    return {name: read_file(f"{folder}/{name}") for name in names}
 
 
 def with_test_text(root, **changes):
     for language in ("ell", "eng", "rus"):
         text = "\n".join(sentences(language, 5, "test")).encode()
-        storage.write_bytes(f"{root}/test/{language}.txt", text)
+        write_file(f"{root}/test/{language}.txt", text)
     return settings(root, evaluate=f"{root}/test/{{language}}.txt", **changes)
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(application(), list(map(str, arguments)))
 
 
 @pytest.mark.parametrize(
@@ -61,18 +56,18 @@ def invoke(*arguments):
     ],
 )
 def test_a_file_in_the_way_is_refused_before_counting(tmp_path, expected, shards_read, name):
-    storage.write_bytes(f"{tmp_path}/run/{name}", b"precious")
+    write_file(f"{tmp_path}/run/{name}", b"precious")
     with pytest.raises(UserError, match=f"{name}.*--overwrite"):
         evenlex.train(with_test_text(tmp_path))
     assert contents(tmp_path / "run") == {name: b"precious"} and not shards_read
 
 
 def test_a_file_that_comes_during_the_run_is_kept(tmp_path, expected, monkeypatch):
-    def write_first(*arguments, train=evenlex.run.tokenizer_files):
+    def write_first(*arguments, train=run_stages.tokenizer_files):
         (tmp_path / "run/tokenizer_config.json").write_text("precious")
         return train(*arguments)
 
-    monkeypatch.setattr("evenlex.run.tokenizer_files", write_first)
+    monkeypatch.setattr(run_stages, "tokenizer_files", write_first)
     with pytest.raises(UserError, match="--overwrite"):
         evenlex.train(settings(tmp_path))
     assert (tmp_path / "run/tokenizer_config.json").read_text() == "precious"
@@ -91,7 +86,7 @@ def test_overwriting_leaves_one_tokenizer_and_all_other_files(tmp_path, expected
         command()
         own = contents(tmp_path / "out").keys()
         for name, data in (STRAYS | kept).items():
-            storage.write_bytes(f"{tmp_path}/out/{name}", data)
+            write_file(f"{tmp_path}/out/{name}", data)
         with pytest.raises(UserError, match="special_tokens_map"):
             command()
         command(overwrite=True)
@@ -101,7 +96,7 @@ def test_overwriting_leaves_one_tokenizer_and_all_other_files(tmp_path, expected
 
 
 def test_a_model_that_imposes_its_text_rules_is_refused_and_never_removed(tmp_path, expected):
-    storage.write_bytes(f"{tmp_path}/run/config.json", b'{"model_type": "qwen2"}')
+    write_file(f"{tmp_path}/run/config.json", b'{"model_type": "qwen2"}')
     with pytest.raises(UserError, match=r"config.json.*Qwen2Tokenizer"):
         evenlex.train(settings(tmp_path))
     evenlex.train(settings(tmp_path), overwrite=True)
@@ -123,7 +118,7 @@ def test_an_export_damages_no_run_and_lies_beside_no_other_tokenizer(tmp_path, e
 
 
 def test_an_export_holds_no_text_and_no_path(tmp_path, expected):
-    storage.write_bytes(f"{tmp_path}/corpus/eng/secret.txt", b"qzvkxwjrhtplmb")
+    write_file(f"{tmp_path}/corpus/eng/secret.txt", b"qzvkxwjrhtplmb")
     run = evenlex.train(with_test_text(tmp_path, tokenizer={"preset": "gpt2"}))
     assert any("qzvkxwjrhtplmb" in word for word in run.counts["word"])
     theirs = shutil.copytree(run.url, tmp_path / "theirs", ignore=lambda *_: ["manifest.json"])
@@ -144,7 +139,7 @@ def test_an_export_holds_no_text_and_no_path(tmp_path, expected):
 @pytest.mark.parametrize("name", ["sweep.json", "sweep.html"])
 def test_a_sweep_replaces_only_its_own_summary(tmp_path, expected, name):
     config = with_test_text(tmp_path)
-    storage.write_bytes(f"{tmp_path}/run/{name}", b'{"precious": {}}')
+    write_file(f"{tmp_path}/run/{name}", b'{"precious": {}}')
     with pytest.raises(UserError, match=f"{name}.*--overwrite"):
         sweep(config, ["trainer.vocab_size=100,110"])
     assert contents(tmp_path / "run") == {name: b'{"precious": {}}'}
@@ -189,9 +184,13 @@ def test_the_old_run_opens_until_the_new_one_is_whole(tmp_path, expected, monkey
 
         shutil.rmtree(folder)
         for name, data in before.items():
-            storage.write_bytes(f"{folder}/{name}", data)
+            write_file(f"{folder}/{name}", data)
         with monkeypatch.context() as patch:
-            for module, name in ((local, "write"), (local, "remove"), (os, "replace")):
+            for module, name in (
+                (storage_local, "write"),
+                (storage_local, "remove"),
+                (os, "replace"),
+            ):
                 patch.setattr(module, name, failing(getattr(module, name)))
             try:
                 evenlex.train(config, OTHER, overwrite=True)
@@ -274,7 +273,7 @@ def test_a_file_of_the_same_size_and_time_is_counted_again(tmp_path, expected):
 )
 def test_any_change_to_an_extended_tokenizer_makes_a_different_run(tmp_path, expected, change):
     old = json.loads(evenlex.train(settings(tmp_path, "first"), OTHER).files["tokenizer.json"])
-    storage.write_bytes(f"{tmp_path}/old/tokenizer.json", json.dumps(old).encode())
+    write_file(f"{tmp_path}/old/tokenizer.json", json.dumps(old).encode())
     config = settings(tmp_path, trainer={"extend": f"{tmp_path}/old", "num_merges": 3})
     assert evenlex.train(config) == evenlex.train(config)
     if change in STRAYS:
@@ -288,7 +287,7 @@ def test_any_change_to_an_extended_tokenizer_makes_a_different_run(tmp_path, exp
 
 def test_a_run_of_another_version_is_named_as_such(tmp_path, expected, monkeypatch):
     shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "run")
-    monkeypatch.setattr("evenlex.outputs.publish.__version__", "9.0.0")
+    monkeypatch.setattr(outputs_publish, "__version__", "9.0.0")
     with pytest.raises(UserError, match=r"another version of evenlex \(0.1.0, .*--overwrite"):
         evenlex.train(settings(tmp_path))
     assert evenlex.train(settings(tmp_path), overwrite=True).tokenizer.get_vocab_size() == 300

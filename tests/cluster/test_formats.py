@@ -8,9 +8,9 @@ import pytest
 
 import evenlex
 from cluster.corpora import run_counts, settings
+from commands import printed
 from evenlex import UserError
-from evenlex.digests import FORMAT
-from evenlex.outputs.manifest import summarize
+from internals import FORMAT
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -24,7 +24,7 @@ def test_the_stored_run_opens():
     assert run.tokenizer.encode("low да").tokens == ["low", "да"]
     assert run.merges.select("left", "right", "count").row(0) == ("l", "o", 3)
     assert run_counts(run) == {"eng": {"low": 2, "lower": 1}, "rus": {"да": 2, "нет": 1}}
-    assert "2 languages" in summarize(run)
+    assert "2 languages" in printed("show", STORED)
 
 
 def test_a_newer_manifest_is_refused(tmp_path):

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 from cluster.corpora import assert_same, finish, saved, settings, start, wait_until
+from internals import imports
 from servers.gateway import Gateway
 from servers.s3 import free_port
 
@@ -120,20 +121,20 @@ def test_without_websockets_a_log_is_fetched_less_and_less_often(gateway, port):
 def test_a_server_that_stays_away_leaves_the_job_running(gateway, port):
     job = jobs_api(port, entrypoint="sleep 5")["submission_id"]
     gateway.fault = lambda request: "502" if job in request else None
-    impatient = "import evenlex.submit.client as client; client.PATIENCE_SECONDS = 1"
+    impatient = imports("submit_client") + "submit_client.PATIENCE_SECONDS = 1"
     log = finish(patched(impatient, "logs", job, "--follow", "--address", gateway.url), 2)[1]
     assert "502" in log and f"evenlex logs {job} --follow" in log
 
 
 def patched(patch, *arguments):
-    program = f"{patch}\nimport evenlex.cli; evenlex.cli.main()"
+    program = f"{patch}\nfrom evenlex.cli import main; main()"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     env = os.environ | NO_AUTHENTICATION
     return subprocess.Popen([sys.executable, "-c", program, *arguments], env=env, **pipes)
 
 
 def test_packages_that_cannot_be_installed(gateway, tmp_path, expected):
-    patch = "import evenlex.submit.bundle as r; r.requirements = lambda _: ['absent>=1']"
+    patch = imports("submit_bundle") + "submit_bundle.requirements = lambda _: ['absent>=1']"
     config = saved(settings(tmp_path), tmp_path)
     job, log = finish(
         patched(patch, "submit", config, "--shared-disk", "--address", gateway.url), 2

@@ -4,16 +4,13 @@ import json
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 import evenlex
 from cluster.corpora import saved, sentences, settings
-from evenlex import UserError, storage
-from evenlex.cli import application
-
-
-def invoke(*arguments, **options):
-    return CliRunner().invoke(application(), list(map(str, arguments)), **options)
+from commands import invoke
+from evenlex import UserError
+from internals import application
+from places import read_file, write_file
 
 
 def test_every_option_that_takes_one_value_refuses_a_second():
@@ -38,7 +35,7 @@ def test_every_text_is_evaluated(tmp_path, expected, cost):
     for part in range(2):
         for language in expected:
             text = "\n".join(sentences(language, 4 + part, part)).encode()
-            storage.write_bytes(f"{tmp_path}/test/{part}/{language}.txt", text)
+            write_file(f"{tmp_path}/test/{part}/{language}.txt", text)
 
     def figures(*patterns):
         texts = [f"--text={tmp_path}/test/{pattern}" for pattern in patterns]
@@ -58,9 +55,9 @@ def test_every_list_of_ignored_ids_counts(tmp_path, expected):
 def test_bpe_replaces_only_an_earlier_model(tmp_path, expected):
     run, data = evenlex.train(settings(tmp_path)), f"{tmp_path}/corpus/eng/0.txt"
     for taken in (f"{run.url}/tokenizer.json", f"{tmp_path}/corpus/eng/1.txt"):
-        before = storage.read_bytes(taken)
+        before = read_file(taken)
         with pytest.raises(UserError, match="would replace"):
             evenlex.BPE.train(data, taken, 50)
-        assert storage.read_bytes(taken) == before
+        assert read_file(taken) == before
     for size in (50, 60):
         assert evenlex.BPE.train(data, f"{tmp_path}/model", size).vocab_size() == size

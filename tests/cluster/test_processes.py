@@ -14,20 +14,24 @@ import evenlex
 from cluster.corpora import assert_same, loaded_counts, settings, write_corpus
 from cluster.echo import VALUES, Call
 from evenlex import UserError
-from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.counts import tasks
-from evenlex.runtime import Runtime, local
-from evenlex.runtime.tasks import Effort
-from evenlex.text import TextRules
+from internals import (
+    Effort,
+    Runtime,
+    TextRules,
+    TokenizerConfig,
+    counts_tasks,
+    imports,
+    runtime_local,
+)
 
 
 @pytest.fixture
 def sent(monkeypatch):
     """Makes any corpus worth a process. Lists the tasks that go to one."""
     given, submit = [], loky.ProcessPoolExecutor.submit
-    monkeypatch.setattr(tasks, "PER_TASK", Effort(10, 10))
-    monkeypatch.setattr(local, "cores", lambda: 2)
-    monkeypatch.setattr(local, "free_memory", lambda: 10**10)
+    monkeypatch.setattr(counts_tasks, "PER_TASK", Effort(10, 10))
+    monkeypatch.setattr(runtime_local, "cores", lambda: 2)
+    monkeypatch.setattr(runtime_local, "free_memory", lambda: 10**10)
     monkeypatch.setattr(
         loky.ProcessPoolExecutor, "submit", lambda *call: given.append(call[2]) or submit(*call)
     )
@@ -56,9 +60,9 @@ def workers_alive():
     ],
 )
 def test_processes_are_used_once_threads_would_wait(nbytes, shards, workers, threads):
-    costs = zip(tasks.PER_BYTE, tasks.PER_SHARD, strict=True)
+    costs = zip(counts_tasks.PER_BYTE, counts_tasks.PER_SHARD, strict=True)
     effort = Effort(*(per_byte * nbytes + per_shard * shards for per_byte, per_shard in costs))
-    assert local.threads_enough(effort, workers) == threads
+    assert runtime_local.threads_enough(effort, workers) == threads
 
 
 @pytest.mark.parametrize("size", [10**6, 500])
@@ -111,10 +115,9 @@ def test_a_failure_in_a_process_is_reported_as_it_is(sent, function, error, mess
 
 
 def test_a_process_does_not_outlive_a_killed_driver():
-    script = """
+    script = f"""
 import os, time
-from evenlex.runtime import Runtime, local
-from evenlex.runtime.tasks import Effort
+{imports("Effort", "Runtime", "runtime_local")}
 
 class Kill:
     nbytes, effort, driver = 1, Effort(10, 10), os.getpid()
@@ -123,7 +126,7 @@ class Kill:
             os.kill(self.driver, 9)
         time.sleep(600)
 
-local.cores, local.free_memory = lambda: 2, lambda: 10**10
+runtime_local.cores, runtime_local.free_memory = lambda: 2, lambda: 10**10
 list(Runtime("local", 2, None, "").engine.run("Killing", [Kill(), Kill()]))
 """
     # Its stderr is the driver's, so this returns only once both have ended.

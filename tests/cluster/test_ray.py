@@ -26,9 +26,7 @@ from cluster.corpora import (
     wait_until,
     write_corpus,
 )
-from evenlex.config.load import load_config
-from evenlex.submit import JobServer
-from evenlex.submit.bundle import pack
+from internals import JobServer, load_config, pack
 from servers.hub import Hub, card
 from servers.s3 import SECRET, free_port
 from shards.reading import contents, undisturbed

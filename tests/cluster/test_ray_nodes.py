@@ -12,9 +12,7 @@ import pytest
 from cluster.corpora import assert_same, finish, saved, settings, start, wait_until
 from cluster.echo import Echo, Reserved
 from evenlex import UserError
-from evenlex.runtime import ray_engine
-from evenlex.runtime.machine import INTERPRETER_BYTES
-from evenlex.runtime.ray_engine import RayEngine
+from internals import INTERPRETER_BYTES, RayEngine, ray_engine
 
 pytestmark = pytest.mark.slow
 GB = 10**9
@@ -125,7 +123,7 @@ def test_a_cluster_without_authentication(head, token, tmp_path, expected, monke
 
 
 def test_a_cluster_of_another_version(head, tmp_path, expected):
-    script = "import ray, evenlex.cli; ray.__version__ = '2.99.0'; evenlex.cli.main()"
+    script = "import ray; from evenlex.cli import main; ray.__version__ = '2.99.0'; main()"
     config = saved(settings(tmp_path, engine="ray"), tmp_path)
     command = [sys.executable, "-c", script, "train", config]
     done = subprocess.run(command, capture_output=True, text=True, timeout=100)

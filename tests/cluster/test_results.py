@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from cluster.echo import VALUES, Echo
-from evenlex.runtime.local import LocalEngine
+from internals import LocalEngine
 
 SHARED_CLUSTER = """
 import os, subprocess, sys
 import numpy as np, pyarrow as pa
 from ray.cluster_utils import Cluster
 from cluster.echo import VALUES, Echo
-from evenlex.runtime.ray_engine import RayEngine
+from internals import RayEngine
 
 cluster = Cluster(True, head_node_args={"num_cpus": 1, "object_store_memory": 80_000_000})
 os.environ["RAY_ADDRESS"] = cluster.address

@@ -20,9 +20,9 @@ from cluster.corpora import (
     wait_until,
     write_corpus,
 )
-from evenlex import UserError, storage
-from evenlex.outputs import load_tokenizer, publish
-from evenlex.storage import local
+from evenlex import UserError
+from internals import load_tokenizer, outputs_publish, run_stages, storage_local
+from places import files_under, write_file
 
 OTHER = ["trainer.vocab_size=200"]
 
@@ -30,7 +30,7 @@ OTHER = ["trainer.vocab_size=200"]
 def write_dev(root, lengths):
     for language, length in lengths.items():
         text = "\n".join(sentences(language, length, "dev"))
-        storage.write_bytes(f"{root}/dev/{language}.txt", text.encode())
+        write_file(f"{root}/dev/{language}.txt", text.encode())
     return {"type": "parity_bpe", "variant": "base", "dev": f"{root}/dev/{{language}}.txt"}
 
 
@@ -85,7 +85,7 @@ def test_changed_dev_text_makes_a_different_run(tmp_path, expected):
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "manifest.json"])
 def test_files_that_are_not_ours_are_kept(tmp_path, expected, name):
-    storage.write_bytes(f"{tmp_path}/run/{name}", b'{"precious": 1}')
+    write_file(f"{tmp_path}/run/{name}", b'{"precious": 1}')
     with pytest.raises(UserError, match="--overwrite"):
         evenlex.train(settings(tmp_path))
     assert (tmp_path / "run" / name).read_bytes() == b'{"precious": 1}'
@@ -102,13 +102,13 @@ def test_a_changed_file_is_noticed(tmp_path, expected):
 def test_a_run_replaced_while_it_is_read_comes_back_whole(tmp_path, expected, monkeypatch):
     evenlex.train(settings(tmp_path))
 
-    def replace_first(path, read=local.read):
+    def replace_first(path, read=storage_local.read):
         if path.endswith("merges.parquet"):
             monkeypatch.undo()
             evenlex.train(settings(tmp_path), OTHER, overwrite=True)
         return read(path)
 
-    monkeypatch.setattr(local, "read", replace_first)
+    monkeypatch.setattr(storage_local, "read", replace_first)
     run = evenlex.open_run(tmp_path / "run")
     assert run.tokenizer.get_vocab_size() == 200
     assert len(run.merges) == run.manifest["model"]["merges"]
@@ -120,9 +120,9 @@ def test_two_runs_at_once_leave_one_whole_run(tmp_path, expected, monkeypatch, o
 
     def publish_together(*arguments):
         together.wait()
-        return publish.publish(*arguments)
+        return outputs_publish.publish(*arguments)
 
-    monkeypatch.setattr("evenlex.run.publish", publish_together)
+    monkeypatch.setattr(run_stages, "publish", publish_together)
     with ThreadPoolExecutor() as pool:
         runs = [
             pool.submit(evenlex.train, settings(tmp_path, workers=workers), changes)
@@ -150,8 +150,8 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, expected, refere
             return attempt
 
         with monkeypatch.context() as patch:
-            patch.setattr(local, "write", failing(local.write))
-            patch.setattr(local, "remove", failing(local.remove))
+            patch.setattr(storage_local, "write", failing(storage_local.write))
+            patch.setattr(storage_local, "remove", failing(storage_local.remove))
             try:
                 evenlex.train(config)
                 break
@@ -160,7 +160,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, expected, refere
             wait_until(lambda: threading.active_count() <= threads)
         run = evenlex.train(config)
         assert_same(run.url, reference, expected)
-        assert not storage.exists(f"{run.url}/{publish.CLAIM}")
+        assert ".writing" not in files_under(run.url)
     assert allowed > 20
 
 
@@ -178,7 +178,7 @@ def test_bad_dev_sets_are_refused_before_counting(
 
 @pytest.mark.parametrize("text", [b"", b" \n\n"])
 def test_an_empty_language_is_refused_by_name(tmp_path, expected, shards_read, text):
-    storage.write_bytes(f"{tmp_path}/corpus/xho/0.txt", text)
+    write_file(f"{tmp_path}/corpus/xho/0.txt", text)
     with pytest.raises(UserError, match="xho has no words"):
         evenlex.train(settings(tmp_path))
     assert bool(shards_read) == bool(text)

@@ -15,8 +15,8 @@ from s3fs import S3FileSystem
 
 import evenlex
 from cluster.corpora import assert_same, model_files, settings
-from evenlex import UserError, storage
-from evenlex.counts.store import Table, commit
+from evenlex import UserError
+from internals import Table, commit, storage
 
 PAGE = Path(__file__).parents[2] / "docs/storage.md"
 OTHER = ["trainer.vocab_size=200"]

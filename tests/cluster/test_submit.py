@@ -10,22 +10,19 @@ import yaml
 import evenlex
 from cluster.corpora import finish, saved, settings, start
 from evenlex import UserError
-from evenlex.config.load import load_config
-from evenlex.runtime.ray_engine import _execute
-from evenlex.submit import bundle
-from evenlex.submit.bundle import requirements
+from internals import _execute, load_config, storage, submit_bundle
 from servers.s3 import free_port
 
 
 def packed(root, shared_disk=False, **changes):
     config = load_config(settings(root) | {"output": "s3://bucket/run"} | changes)
-    return bundle.pack(config, shared_disk)
+    return submit_bundle.pack(config, shared_disk)
 
 
 def unpacked(data, folder, monkeypatch):
     monkeypatch.chdir(folder)  # so that it is changed back
     Path("bundle.zip").write_bytes(data)
-    return bundle.unpack("bundle.zip")[0]
+    return submit_bundle.unpack("bundle.zip")[0]
 
 
 @pytest.mark.parametrize("key", ["output", "counts"])
@@ -41,7 +38,7 @@ def test_what_cannot_be_shipped_is_refused(tmp_path, expected, monkeypatch):
         packed(tmp_path, corpus={"dataset": tmp_path / "corpus"})
     with pytest.raises(UserError, match="cannot be shipped"):
         packed(tmp_path, corpus=datasets.Dataset.from_dict({"text": ["a"]}))
-    monkeypatch.setattr(bundle, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(submit_bundle, "MOST_BYTES", 10_000)
     with pytest.raises(UserError, match="Put them in object storage"):
         packed(tmp_path)
 
@@ -66,7 +63,10 @@ def test_with_a_shared_disk_paths_become_absolute(tmp_path, expected, monkeypatc
 
 
 def test_requirements_follow_the_stores_in_use():
-    names = [text.split(">")[0] for text in requirements(load_config(settings("gs://bucket")))]
+    names = [
+        text.split(">")[0]
+        for text in submit_bundle.requirements(load_config(settings("gs://bucket")))
+    ]
     assert {"gcsfs", "polars"} <= set(names) and not {"s3fs", "ray", "pytest"} & set(names)
 
 
@@ -82,7 +82,7 @@ def test_an_unreachable_cluster_is_refused(tmp_path, expected, monkeypatch):
 
 
 def test_a_node_that_cannot_see_the_tables_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.storage.be_patient", lambda: None)  # this process is no worker
+    monkeypatch.setattr(storage, "be_patient", lambda: None)  # this process is no worker
     assert "disk that all nodes share" in str(_execute(None, str(tmp_path / "elsewhere")))
 
 

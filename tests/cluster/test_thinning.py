@@ -8,12 +8,16 @@ import pytest
 import evenlex
 from cluster.corpora import as_counter, load, settings, write_corpus
 from evenlex import UserError
-from evenlex.algorithms import algorithm_for
-from evenlex.config.load import load_config
-from evenlex.counts import budget
-from evenlex.counts import load as loading
-from evenlex.counts.load import LoadTask
-from evenlex.counts.tables import hashes, sample, word_table
+from internals import (
+    LoadTask,
+    algorithm_for,
+    counts_budget,
+    counts_load,
+    hashes,
+    load_config,
+    sample,
+    word_table,
+)
 
 ROOM = 400_000
 
@@ -72,21 +76,21 @@ def test_thinning_depends_on_no_machine_path_or_layout(tmp_path, request, shard_
     first = thinned(tmp_path / "a", workers=1)
     request.getfixturevalue("cramped")
     shard_bytes(4000)
-    monkeypatch.setattr(loading, "free_memory", lambda: 500 * 10**6)
+    monkeypatch.setattr(counts_load, "free_memory", lambda: 500 * 10**6)
     assert first[0] and first == thinned(tmp_path / "b", workers=5)
 
 
 def test_the_manifest_records_thinning(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(budget, "LEAST_ROOM", 0)
+    monkeypatch.setattr(counts_budget, "LEAST_ROOM", 0)
     run = evenlex.train(budgeted(tmp_path))
     assert run.manifest["thinning"] == load(budgeted(tmp_path)).thresholds != {}
     assert evenlex.train(settings(tmp_path, "exact")).manifest["thinning"] == {}
 
 
 def test_exact_training_that_cannot_fit_names_the_setting(tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(loading, "free_memory", lambda: 300 * 10**6)
+    monkeypatch.setattr(counts_load, "free_memory", lambda: 300 * 10**6)
     evenlex.train(settings(tmp_path, "a small corpus is always tried"))
-    monkeypatch.setattr(budget, "LEAST_ROOM", ROOM)
+    monkeypatch.setattr(counts_budget, "LEAST_ROOM", ROOM)
     with pytest.raises(UserError, match=r"Set trainer.memory=\d+MB") as refusal:
         evenlex.train(settings(tmp_path))
     evenlex.train(settings(tmp_path), re.findall(r"trainer.memory=\w+", str(refusal.value)))
@@ -99,20 +103,20 @@ def test_a_budget_beyond_free_memory_is_refused_if_the_tables_need_it(
     write_corpus(tmp_path / "corpus", [("eng", 20), ("rus", 10)])
     config, fixed = budgeted(tmp_path), footprint(tmp_path).fixed
     config["trainer"]["memory"] = fixed + room
-    monkeypatch.setattr(budget, "LEAST_ROOM", -(10**6))
+    monkeypatch.setattr(counts_budget, "LEAST_ROOM", -(10**6))
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "free_memory", lambda: fixed + ROOM // 2)
+        patch.setattr(counts_load, "free_memory", lambda: fixed + ROOM // 2)
         patch.delattr(LoadTask, "run")
         with pytest.raises(UserError, match=r"Under trainer.memory=.* needs about .* is free"):
             evenlex.train(config)
     shards_read.clear()
-    monkeypatch.setattr(loading, "free_memory", lambda: fixed + 10 * ROOM)
+    monkeypatch.setattr(counts_load, "free_memory", lambda: fixed + 10 * ROOM)
     assert bool(evenlex.train(config).manifest["thinning"]) == (room == ROOM)
     assert not shards_read
 
 
 def test_the_limit_on_symbols_lowers_no_budget_silently(tmp_path, expected, monkeypatch, capsys):
-    monkeypatch.setattr(budget, "MOST_SYMBOLS", 10_000)
+    monkeypatch.setattr(counts_budget, "MOST_SYMBOLS", 10_000)
     assert evenlex.train(settings(tmp_path), ["trainer.memory=1GB"]).manifest["thinning"]
     assert "less than trainer.memory" in capsys.readouterr().err
 

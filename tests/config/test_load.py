@@ -3,19 +3,29 @@ import sys
 
 import pytest
 
+import evenlex
 from evenlex import UserError
-from evenlex.config.load import load_config
+from internals import load_config
 
 BASE = "output: out\ncorpus:\n  - path: data/{language}.txt\n"
 
 
+def reading(function, folder):
+    def call(text="", *overrides, encoding="utf-8"):
+        (folder / "c.yaml").write_bytes((BASE + text).encode(encoding))
+        return function(folder / "c.yaml", overrides)
+
+    return call
+
+
 @pytest.fixture
 def load(tmp_path):
-    def load(text="", *overrides, encoding="utf-8"):
-        (tmp_path / "c.yaml").write_bytes((BASE + text).encode(encoding))
-        return load_config(tmp_path / "c.yaml", overrides)
+    return reading(load_config, tmp_path)
 
-    return load
+
+@pytest.fixture
+def count(tmp_path):
+    return reading(evenlex.count, tmp_path)
 
 
 @pytest.mark.parametrize("written", ["100000", "100_000", "1e5", "1.0e+5", "1E5", '"100000"'])
@@ -63,11 +73,11 @@ def test_overrides(load):
     assert (config.tokenizer.normalizer, config.corpus[0].weight) == ({"type": "NFC"}, 0.5)
 
 
-def test_null_takes_away_a_key_of_another_type_but_no_typo(load):
+def test_null_takes_away_a_key_of_another_type_but_no_typo(load, count):
     parity = "trainer: {type: parity_bpe, dev: x}"
     assert load(parity, "trainer.type=bpe", "trainer.dev=null").trainer.type == "bpe"
     with pytest.raises(UserError, match="Did you mean dev"):
-        load(parity, "trainer.devv=null")
+        count(parity, "trainer.devv=null")
 
 
 def test_overrides_leave_the_callers_dict_alone():
@@ -94,26 +104,26 @@ def test_overrides_leave_the_callers_dict_alone():
         ("workers", "Write key.path=value"),
     ],
 )
-def test_mistakes_name_the_key_and_the_fix(load, change, message):
+def test_mistakes_name_the_key_and_the_fix(count, change, message):
     with pytest.raises(UserError) as error:
-        load("", change)
+        count("", change)
     assert message in str(error.value)
 
 
-def test_broken_yaml_gives_the_line_but_not_its_text(load):
+def test_broken_yaml_gives_the_line_but_not_its_text(count):
     with pytest.raises(UserError, match="line 4") as error:
-        load("evaluate: {path: s3://key:hunter2@b/{language}.txt}")
+        count("evaluate: {path: s3://key:hunter2@b/{language}.txt}")
     assert "hunter2" not in str(error.value)
     with pytest.raises(UserError, match=r"line 4.*output is repeated"):
-        load("output: other")
+        count("output: other")
 
 
 def test_a_missing_or_empty_file(tmp_path):
     with pytest.raises(UserError, match=r"none\.yaml"):
-        load_config(tmp_path / "none.yaml")
+        evenlex.count(tmp_path / "none.yaml")
     (tmp_path / "empty.yaml").touch()
     with pytest.raises(UserError, match="holds no settings"):
-        load_config(tmp_path / "empty.yaml")
+        evenlex.count(tmp_path / "empty.yaml")
 
 
 @pytest.mark.parametrize(
@@ -161,19 +171,19 @@ def test_help_and_config_errors_import_nothing_heavy(load, tmp_path, arguments, 
         ("workers: 2\n\x1a", r"line 5, column 1, .*U\+001A"),
     ],
 )
-def test_an_invisible_cause_is_named(load, text, message):
+def test_an_invisible_cause_is_named(count, text, message):
     with pytest.raises(UserError, match=message):
-        load(text)
+        count(text)
 
 
-def test_an_invisible_character_in_an_override(load):
+def test_an_invisible_character_in_an_override(count):
     with pytest.raises(UserError, match=r"engine: .*U\+200B"):
-        load("", "engine=local\u200b")
+        count("", "engine=local\u200b")
 
 
-def test_invisible_characters_that_do_no_harm(load):
+def test_invisible_characters_that_do_no_harm(load, count):
     text = "counts: a\u200cb  # c\xa0d\n"
     assert load(text).counts == "a\u200cb"
     assert load('counts: "a\xa0"').counts == "a\xa0"
     with pytest.raises(UserError, match="Did you mean workers"):
-        load(text + "worker: 2")
+        count(text + "worker: 2")

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from cluster.corpora import wait_until
-from evenlex.cache import cache_folder
 from hosts.provider import INSTANCES
+from internals import cache
 from servers.s3 import KEY, SECRET
 
 BUCKET = "s3://bucket"
@@ -77,7 +77,9 @@ class Deployment:
         host = self.network.add(name)
         host.environment = self._token | self._credentials | {"EVENLEX_CACHE": "/tmp/cache"}
         (host.disk / "ray_bootstrap_config.yaml").write_text("{}")  # as in conftest.py
-        shutil.copytree(cache_folder(""), host.disk / "cache")  # spares it compiling the kernels
+        shutil.copytree(
+            cache.cache_folder(""), host.disk / "cache"
+        )  # spares it compiling the kernels
         return host
 
     def _start_ray(self, host, *options, env=()):

@@ -6,9 +6,7 @@ from collections import Counter
 import pytest
 from tokenizers import models
 
-from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
-from evenlex.algorithms.bpe.parity import train_parity
-from evenlex.algorithms.bpe.standard import train_bpe
+from internals import MergeOptions, ParityOptions, bpe_balanced, train_bpe, train_parity
 from merging.twins import count_pairs, pairs, spelled, table
 
 OPTIONS = MergeOptions(vocab_size=1200)
@@ -136,7 +134,7 @@ def test_weights_found_on_thinned_tables_hold_on_the_whole(monkeypatch):
     options = MergeOptions(vocab_size=250)
     standard = train_bpe(as_tables(CORPUS), options)
     exact = balanced(options=options, protect={"big": 0.1})
-    monkeypatch.setattr("evenlex.algorithms.bpe.balanced.LEAST_SEARCH_BYTES", 0)
+    monkeypatch.setattr(bpe_balanced, "LEAST_SEARCH_BYTES", 0)
     model = balanced(options=options, protect={"big": 0.1})
     assert model.details["weights"] != exact.details["weights"]
     assert costs(model)["big"] <= 1.1 * costs(standard)["big"]

@@ -7,12 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers, trainers
 
+from bytelevel import ALPHABET
 from evenlex import UserError
-from evenlex.algorithms.bpe import engine, pair_index
-from evenlex.algorithms.bpe.options import MergeOptions
-from evenlex.algorithms.bpe.standard import MANY_LANGUAGES, train_bpe
-from evenlex.counts.tables import Expendable
-from evenlex.text.bytelevel import ALPHABET
+from internals import MANY_LANGUAGES, Expendable, MergeOptions, bpe_engine, pair_index, train_bpe
 from merging.twins import (
     documents,
     pairs,
@@ -115,8 +112,8 @@ def test_counts_stay_true_when_affixes_recreate_a_token(counts, prefix, suffix):
 @pytest.mark.parametrize(
     "constants",
     [
-        {(engine, "FIRST_CAUTION"): 1.0, (engine, "FLOOR_EXPONENT"): 0.01},
-        {(engine, "FIRST_CAUTION"): 1e30},
+        {(bpe_engine, "FIRST_CAUTION"): 1.0, (bpe_engine, "FLOOR_EXPONENT"): 0.01},
+        {(bpe_engine, "FIRST_CAUTION"): 1e30},
         {
             (pair_index, "FIRST_SLOTS"): 2,
             (pair_index, "SLOTS_PER_MERGE"): 0,

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 from tokenizers import trainers
 
 from evenlex import UserError
-from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
-from evenlex.algorithms.bpe.parity import train_parity
+from internals import MergeOptions, ParityOptions, train_parity
 from merging.twins import (
     documents,
     pairs,

@@ -12,11 +12,9 @@ from hypothesis import strategies as st
 
 import evenlex
 from assessment.invented import lines, write
-from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
-from evenlex.algorithms.bpe.parity import train_parity
-from evenlex.algorithms.bpe.standard import train_bpe
-from evenlex.outputs.manifest import summarize
-from evenlex.text.bytelevel import ALPHABET, printable, to_bytes
+from bytelevel import ALPHABET, printable, to_bytes
+from commands import printed
+from internals import MergeOptions, ParityOptions, counts_corpus, train_bpe, train_parity
 from merging.twins import apply_merge, count_pairs, pairs, spelled, table, tables
 
 CONTINUATION = bytes(range(0x80, 0xC0))
@@ -159,11 +157,11 @@ def quoted(run):
 @pytest.mark.parametrize("trainer", [{"type": "parity_bpe"}, {"require_support": True}])
 def test_a_rare_string_is_in_no_token(tmp_path, trainer, weight):
     run = with_secrets(tmp_path, weight, **trainer)
-    assert quoted(run) == [] and "Support" not in summarize(run)
+    assert quoted(run) == [] and "Support" not in printed("show", run.url)
 
 
 def test_thinning_raises_no_support(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.counts.corpus.find_thresholds", lambda *_: {"hin": 14})
+    monkeypatch.setattr(counts_corpus, "find_thresholds", lambda *_: {"hin": 14})
     run = with_secrets(tmp_path, type="parity_bpe", memory="1GB")
     assert run.manifest["thinning"] == {"hin": 14} and quoted(run) == []
     free = with_secrets(tmp_path / "free", type="parity_bpe", memory="1GB", require_support=False)
@@ -175,4 +173,4 @@ def test_a_run_without_the_rule_says_how_many_tokens_lack_support(tmp_path, trai
     run = with_secrets(tmp_path, **trainer)
     lacking = run.manifest["model"]["unsupported_tokens"]
     assert lacking >= len(quoted(run)) >= len(SECRETS)
-    assert f"{lacking:,} tokens are long and rare" in summarize(run)
+    assert f"{lacking:,} tokens are long and rare" in printed("show", run.url)

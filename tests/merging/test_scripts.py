@@ -8,13 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models
 
+from bytelevel import ALPHABET, printable, to_bytes
 from evenlex import UserError
-from evenlex.algorithms.bpe.options import MergeOptions
-from evenlex.algorithms.bpe.scripts import script_table
-from evenlex.algorithms.bpe.standard import train_bpe
-from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.text import TextRules
-from evenlex.text.bytelevel import ALPHABET, printable, to_bytes
+from internals import MergeOptions, TextRules, TokenizerConfig, script_table, train_bpe
 from merging.twins import apply_merge, count_pairs, pairs, spelled, tables
 from trained import trained as reference
 from trainers.corpora import lines, trained, trained_run

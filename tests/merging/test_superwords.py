@@ -12,8 +12,9 @@ from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 import evenlex
 from assessment.invented import lines, write
+from bytelevel import ALPHABET, printable, to_bytes
 from evenlex import UserError
-from evenlex.text.bytelevel import ALPHABET, printable, to_bytes
+from internals import Bpe
 from merging.twins import apply_merge, count_pairs, spelled
 
 PHRASES = (
@@ -156,7 +157,7 @@ def test_phrases_come_from_a_bounded_sample_that_keeps_proportions(tmp_path):
 
 def test_a_superword_tokenizer_is_extended_from_a_bounded_sample(tmp_path, monkeypatch):
     old = train(tmp_path, {"eng_Latn": texts()["eng_Latn"]}, "old", vocab_size=900, superwords=0.2)
-    monkeypatch.setattr("evenlex.algorithms.bpe.Bpe.most_bytes", lambda *_: 50_000)
+    monkeypatch.setattr(Bpe, "most_bytes", lambda *_: 50_000)
     run = train(tmp_path, {"b": lines("b", 3000, "corpus")}, extend=old.url, num_merges=2000)
     assert tokens(run)[:900] == tokens(old)
     assert 1 < max(len(token.split()) for token in tokens(run)[900:]) <= 4

@@ -8,20 +8,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenlex.algorithms.bpe import engine
-from evenlex.algorithms.bpe.options import MergeOptions, ParityOptions
-from evenlex.algorithms.bpe.parity import train_parity
-from evenlex.algorithms.bpe.standard import train_bpe
+from internals import MergeOptions, ParityOptions, bpe_engine, train_bpe, train_parity
 from merging.twins import tables
 
 
 @pytest.fixture(autouse=True)
 def assistants(monkeypatch):
     """Shares even the smallest merges. Lists the parts that have had an assistant."""
-    called, assist = [], engine.assist
-    monkeypatch.setattr(engine, "LEAST_PART", 1)
-    monkeypatch.setattr(engine, "LEAST_CELLS", 0)
-    monkeypatch.setattr(engine, "assist", lambda n, *rest: called.append(n) or assist(n, *rest))
+    called, assist = [], bpe_engine.assist
+    monkeypatch.setattr(bpe_engine, "LEAST_PART", 1)
+    monkeypatch.setattr(bpe_engine, "LEAST_CELLS", 0)
+    monkeypatch.setattr(bpe_engine, "assist", lambda n, *rest: called.append(n) or assist(n, *rest))
     return called
 
 
@@ -49,7 +46,7 @@ def test_large_merges_whether_or_not_the_threads_come(
     size, longest, is_assisted, assistants, monkeypatch
 ):
     if not is_assisted:
-        monkeypatch.setattr(engine, "assisted", lambda *_: nullcontext())
+        monkeypatch.setattr(bpe_engine, "assisted", lambda *_: nullcontext())
     corpus = tables(words(0, size, longest), words(1, size // 4, longest))
     options = MergeOptions(num_merges=1500)
     assert train_bpe(corpus, replace(options, workers=3)) == train_bpe(corpus, options)

@@ -88,7 +88,7 @@ def ray_calls():
     import ray
 
     import evenlex
-    from evenlex.counts.corpus import Corpus
+    from internals import Corpus
 
     def interrupted(*_):
         [raylet] = [child for child in psutil.Process().children() if child.name() == "raylet"]

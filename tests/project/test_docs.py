@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 import yaml
 
-from evenlex.config.load import load_config, parse_value
+from internals import load_config, parse_value
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

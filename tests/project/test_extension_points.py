@@ -7,17 +7,19 @@ import pytest
 
 import evenlex
 from assessment.invented import project
-from evenlex.algorithms import ALGORITHMS
-from evenlex.algorithms.base import Algorithm
-from evenlex.check.survey import survey
-from evenlex.config.load import load_config
-from evenlex.config.source import Source
-from evenlex.config.trainer import SECTIONS, TrainerConfig
-from evenlex.model import Model
-from evenlex.runtime import Runtime
-from evenlex.sources.plan import plan_shards
-from evenlex.sources.read import read_shard
-from evenlex.sources.shard import Shard
+from commands import check_warnings
+from internals import (
+    ALGORITHMS,
+    SECTIONS,
+    Algorithm,
+    Model,
+    Runtime,
+    Shard,
+    Source,
+    TrainerConfig,
+    plan_shards,
+    read_shard,
+)
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def toy_trainer(monkeypatch):
 def test_a_toy_trainer_is_checked_trained_and_reported(tmp_path, toy_trainer):
     trainer = {"type": "longest", "letters": 8, "vocab_size": 500, "eos_token": "</s>"}
     config = project(tmp_path) | {"tokenizer": {"preset": "whitespace"}, "trainer": trainer}
-    assert survey(load_config(config)).warnings == []
+    assert check_warnings(config) == []
     run = evenlex.train(config)
     assert {len(token) for token in run.tokenizer.get_vocab().keys() - {"[UNK]", "</s>"}} == {8}
     assert run.manifest["config"]["trainer"]["letters"] == 8

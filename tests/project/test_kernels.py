@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import evenlex
-from evenlex.kernels.strings import decode_utf8
+from internals import decode_utf8, imports, kernels_intrinsics
 
-SCRIPT = """
+SCRIPT = f"""
 import numpy as np
-from evenlex.kernels.bpe.pair_counts import ENTRY, rehash
+{imports("ENTRY", "rehash")}
 rehash(np.zeros(1, ENTRY), np.zeros(2, ENTRY))
 if rehash.stats.cache_misses:
     print("counting" if "NRT_incref" in rehash.inspect_llvm(*rehash.signatures) else "lean")
@@ -28,7 +28,8 @@ def test_tests_run_with_bounds_checks():
 
 
 def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
-    shutil.copytree(Path(evenlex.__file__).parent, tmp_path / "evenlex")
+    package = Path(evenlex.__file__).parent
+    copy = shutil.copytree(package, tmp_path / "evenlex")
 
     def compiles():
         environment = os.environ | {"EVENLEX_CACHE": str(tmp_path / "cache")}
@@ -40,15 +41,15 @@ def test_kernels_compile_once_for_each_version_of_any_kernel_source(tmp_path):
 
     assert compiles() == (True, "lean\n", 0)
     assert compiles() == (False, "", 0)
-    with open(tmp_path / "evenlex/kernels/intrinsics.py", "a") as helpers:
+    with open(copy / Path(kernels_intrinsics.__file__).relative_to(package), "a") as helpers:
         helpers.write("# changed\n")
     assert compiles() == (True, "lean\n", 0)
 
 
-COUNT = """
+COUNT = f"""
 import os, sys
 import numpy as np
-from evenlex.kernels.strings import decode_utf8
+{imports("decode_utf8")}
 
 def replace(*paths, replace=os.replace):
     print("writing", flush=True)

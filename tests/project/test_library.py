@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cluster.corpora import write_corpus
-from evenlex import process
+from internals import process
 
 # A network of its own, with an address besides loopback that Ray would take, and no way out.
 ISOLATED = [
@@ -28,6 +28,8 @@ def changes(folder, calls, prefix=(), unset=()):
     tuned = ("POLARS_MAX_THREADS", "_RJEM_MALLOC_CONF", "OPENBLAS_NUM_THREADS", *unset)
     environment = {name: value for name, value in os.environ.items() if name not in tuned}
     environment["RAY_TMPDIR"] += "/lib"
+    path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment["PYTHONPATH"] = os.pathsep.join(path)
     command = [*prefix, sys.executable, "-P", Path(__file__).with_name("caller.py"), calls]
     done = subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, timeout=250

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from evenlex import progress
+from internals import imports, progress
 
 
 def test_a_log_gets_plain_lines_with_rate_and_time_left(capsys, monkeypatch):
@@ -28,7 +28,7 @@ def test_json_lines_and_silence(capsys):
 
 
 def test_a_terminal_gets_a_bar():
-    script = "from evenlex.progress import stage\nwith stage('[b]old', 9, 'merges') as go: go(3)"
+    script = imports("progress") + "with progress.stage('[b]old', 9, 'merges') as go: go(3)"
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"}
     subprocess.run([sys.executable, "-c", script], stderr=theirs, env=environment, check=True)

@@ -20,6 +20,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
+from internals import storage_hub
 from servers.listener import Listener
 
 PAGE = 1000
@@ -205,7 +206,7 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf" / "hub"))
     monkeypatch.setattr("datasets.config.HF_ENDPOINT", server.endpoint)
-    monkeypatch.setattr("evenlex.storage.hub._resume_at", 0.0)
+    monkeypatch.setattr(storage_hub, "_resume_at", 0.0)
     HfFileSystem.clear_instance_cache()
     yield server
     HfFileSystem.clear_instance_cache()

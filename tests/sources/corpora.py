@@ -10,10 +10,8 @@ from collections import defaultdict
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evenlex import storage
-from evenlex.config.source import Source
-from evenlex.sources.plan import plan_shards
-from evenlex.sources.read import read_shard
+from internals import Source, plan_shards, read_shard
+from places import write_file
 
 DOCUMENTS = [f"{i} größer नदी 村子 🙂{' x' * (i % 7)}\n" for i in range(300)]
 NAMES = [
@@ -66,7 +64,7 @@ def encoded(name, columns, group=50):
 
 def save(url, content=DOCUMENTS, group=50):
     data = content if isinstance(content, bytes) else encoded(url, content, group)
-    storage.write_bytes(url, data)
+    write_file(url, data)
     return url
 
 

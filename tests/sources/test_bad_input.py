@@ -4,12 +4,10 @@ import os
 
 import pyarrow as pa
 import pytest
-from pydantic import ValidationError
 
-from evenlex.config.source import Source
-from evenlex.errors import UserError
-from evenlex.sources.formats import checks
-from evenlex.sources.formats import text as lines
+import evenlex
+from evenlex import UserError
+from internals import formats_checks, formats_streams, formats_text, sources_read
 from sources.corpora import DOCUMENTS, NAMES, encoded, load, plan, read, save, skipped
 
 
@@ -110,7 +108,7 @@ def test_bad_counts(count):
 @pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
 @pytest.mark.parametrize("shard_bytes", [1000, 1 << 20])
 def test_the_limit_on_a_document(name, shard_bytes, monkeypatch):
-    for module in (checks, lines):
+    for module in (formats_checks, formats_text):
         monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 50_000)
     fitting = ["a\n", "x" * 49_999 + "\n"]
     assert load(save(name, fitting), shard_bytes) == {"und": fitting}
@@ -147,8 +145,8 @@ def test_a_file_that_changes_after_the_plan(name):
     ],
 )
 def test_settings(settings, message):
-    with pytest.raises(ValidationError, match=message) as refusal:
-        Source(**settings)
+    with pytest.raises(UserError, match=message) as refusal:
+        evenlex.count({"output": "run", "corpus": [settings]})
     assert "hunter2" not in str(refusal.value)
 
 
@@ -191,8 +189,8 @@ def test_a_language_column_that_holds_documents():
 
 
 def test_reading_ahead_keeps_the_order_and_the_refusal(monkeypatch, tmp_path):
-    for module in ("read", "formats.streams"):
-        monkeypatch.setattr(f"evenlex.sources.{module}.REQUEST_BYTES", 1000)
+    for module in (sources_read, formats_streams):
+        monkeypatch.setattr(module, "REQUEST_BYTES", 1000)
     url = f"memory://{tmp_path.name}/a.txt"
     assert load(save(url)) == {"und": DOCUMENTS}
     with pytest.raises(UserError, match="line 212"):

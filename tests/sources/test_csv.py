@@ -6,10 +6,10 @@ import io
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
-from evenlex.config.source import Source
-from evenlex.errors import UserError
+import evenlex
+from evenlex import UserError
+from internals import Source
 from sources.corpora import load, plan, read, save, skipped
 
 CELLS = ["one, two; three | four\tfive", 'say "hi"', '"Opens', "two\nlines", "007", "NA", " é "]
@@ -133,8 +133,8 @@ def test_overrides():
     assert identities[0] != identities[1]
     assert Source(path="a", delimiter="\\t").delimiter == "\t"
     for wrong in ({"delimiter": ", "}, {"quote": "no"}, {"delimiter": "'", "quote": "'"}):
-        with pytest.raises(ValidationError, match=r"one character|must differ"):
-            Source(path="a", **wrong)
+        with pytest.raises(UserError, match=r"one character|must differ"):
+            evenlex.count({"output": "run", "corpus": [{"path": "a", **wrong}]})
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from datasets import Dataset, DatasetDict, load_dataset_builder
 
 import evenlex
-from evenlex.config.source import Source
-from evenlex.errors import UserError
+from evenlex import UserError
+from internals import Source, imports
 from servers.hub import card
 from sources.corpora import DOCUMENTS, encoded, load, plan, read, save
 
@@ -139,9 +139,8 @@ def test_a_dataset_object_trains_as_its_file_does():
 def test_local_files_need_no_heavy_imports():
     save("d/en.txt")
     save("d/de.parquet")
-    code = (
-        "import sys; from evenlex.config.source import Source\n"
-        "from evenlex.sources.parallel import read_parallel\n"
+    code = imports("Source", "read_parallel") + (
+        "import sys\n"
         "read_parallel(Source(path='d/{language}.*'))\n"
         "print({'datasets', 'fsspec', 'pandas'} & set(sys.modules))"
     )

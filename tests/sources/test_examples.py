@@ -9,12 +9,13 @@ import pytest
 import yaml
 
 import evenlex
-from evenlex.cli.runs import STARTER, init
-from evenlex.errors import UserError
+from commands import printed
+from evenlex import UserError
 from servers.hub import card
 from sources.corpora import encoded, save
 
 REPOSITORY = Path(__file__).parents[2]
+STARTER = Path(evenlex.__file__).with_name("starter")
 SMALL = ["trainer.vocab_size=600", "engine=local"]
 
 
@@ -45,7 +46,7 @@ def test_the_sample_is_lopsided_and_its_parts_are_distinct():
 def test_init_overwrites_nothing():
     Path("evenlex.yaml").write_text("mine")
     with pytest.raises(UserError, match=r"evenlex\.yaml"):
-        init()
+        printed("init")
     assert (os.listdir(), Path("evenlex.yaml").read_text()) == (["evenlex.yaml"], "mine")
 
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from datasets import Dataset
 
-from evenlex.errors import UserError
-from evenlex.sources.formats import jsonl
+from evenlex import UserError
+from internals import formats_jsonl
 from sources.corpora import DOCUMENTS, compressed, load, plan, read, save, skipped
 
 RECORDS = [{"n": float("nan"), "text": text} for text in DOCUMENTS]
@@ -26,7 +26,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("buffer", [1, 1 << 17])
 def test_layouts(layout, buffer, monkeypatch):
-    monkeypatch.setattr(jsonl, "PROBE_BYTES", buffer)
+    monkeypatch.setattr(formats_jsonl, "PROBE_BYTES", buffer)
     text = LAYOUTS[layout]
     assert load(save("a.json", text.encode()), 700) == {"und": DOCUMENTS}
     assert load(save("a.json.xz", compressed(text.encode(), "xz"))) == {"und": DOCUMENTS}

@@ -10,10 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenlex.kernels.arrays import byte_rows
-from evenlex.kernels.strings import is_utf8
-from evenlex.sources.formats import text as lines
-from evenlex.sources.read import read_shard
+from internals import byte_rows, formats_text, is_utf8, read_shard
 from sources.corpora import DOCUMENTS, NAMES, compressed, encoded, load, plan, read, save, skipped
 
 CLEAN = {"und": DOCUMENTS}
@@ -50,7 +47,7 @@ def test_lines_are_those_of_python(text, shard_bytes, block):
         line.removesuffix("\n") + "\n" for line in io.TextIOWrapper(io.BytesIO(data), "utf-8-sig")
     ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lines, "fetch_size", lambda shard: block)
+        patch.setattr(formats_text, "fetch_size", lambda shard: block)
         assert load(save("a.txt", data), shard_bytes).get("und", []) == expected
         assert load(save("a.txt.gz", compressed(data, "gzip"))).get("und", []) == expected
 

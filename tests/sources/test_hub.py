@@ -10,27 +10,24 @@ from pathlib import Path
 import pytest
 
 import evenlex
-from evenlex import storage
+from internals import imports, storage
 from servers import fineweb
 from sources.corpora import DOCUMENTS, encoded, plan, read
 
-WATCHED = """
+WATCHED = f"""
 import json, re, sys, threading, time
 from pathlib import Path
-from evenlex.evaluate.sampling import read_samples
-from evenlex.config.load import load_config
-from evenlex.sources.plan import Plan
-from evenlex.sources.sampling import by_language
+{imports("NO_QUOTAS", "Plan", "by_language", "load_config", "read_samples")}
 
 def watch():
     while not time.sleep(0.05):
         threads.append(threading.active_count())
 
-config = load_config({"output": "run", "corpus": json.loads(sys.argv[2])})
+config = load_config(dict(output="run", corpus=json.loads(sys.argv[2])))
 threads, start = [], time.perf_counter()
 threading.Thread(target=watch, daemon=True).start()
 if sys.argv[1] == "check":
-    samples = [sample for sample in read_samples(config).values() if sample.nbytes]
+    samples = [own for own in read_samples(config.corpus, NO_QUOTAS).values() if own.nbytes]
 else:
     plan = Plan(config.corpus)
     samples = plan.samples(by_language(plan.shards), None)
@@ -74,7 +71,7 @@ def test_workers_pause_together_before_the_limit(hub):
     commit = hub.publish("datasets/o/d", {"a.gz": b"0123456789"})
     hub.limits["resolvers"], hub.window = 100, 4
     script = f"""
-from evenlex import storage
+{imports("storage")}
 file = storage.open_file(storage.File("hf://datasets/o/d@{commit}/a.gz", 10, ""))
 for i in range(100):
     file.seek(i % 10)

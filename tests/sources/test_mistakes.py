@@ -8,9 +8,8 @@ import pytest
 from datasets import Dataset
 
 import evenlex
-from evenlex.check.survey import survey
-from evenlex.config.load import load_config
-from evenlex.errors import UserError
+from commands import check
+from evenlex import UserError
 from evenlex.evaluate.compare import compare
 from sources.corpora import DOCUMENTS, load, plan, save
 
@@ -47,7 +46,7 @@ def test_as_corpus_dev_and_test_text(name, column):
     assert compare("a", source).results == compare("a", clean).results
 
 
-@pytest.mark.parametrize("command", [evenlex.train, lambda c: survey(load_config(c))])
+@pytest.mark.parametrize("command", [evenlex.train, check])
 def test_most_rows_lack_the_text_field(command):
     with pytest.raises(UserError, match="53 of its first 54 rows have no text, only content"):
         command(config(str(INPUTS / "other-field.jsonl")))

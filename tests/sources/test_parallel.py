@@ -1,8 +1,7 @@
 import pytest
 
-from evenlex.config.source import Source
-from evenlex.errors import UserError
-from evenlex.sources.parallel import NotParallel, read_parallel
+from evenlex import UserError
+from internals import NotParallel, Source, read_parallel
 from sources.corpora import save
 
 EXPECTED = {"de": ["eins", " zwei ", "drei"], "en": ["one", "two", "three"]}

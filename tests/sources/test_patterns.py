@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from evenlex import storage
-from evenlex.errors import UserError
+from evenlex import UserError
+from internals import storage
 from sources.corpora import load, plan, save
 
 

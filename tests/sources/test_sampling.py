@@ -9,12 +9,17 @@ import pytest
 
 import evenlex
 from cluster.corpora import finish, model_files, saved, start
-from evenlex import storage
-from evenlex.algorithms import algorithm_for
-from evenlex.config.load import load_config
-from evenlex.config.source import Source
-from evenlex.sources import sampling
-from evenlex.sources.plan import Plan, plan_shards
+from internals import (
+    Plan,
+    Source,
+    algorithm_for,
+    counts_corpus,
+    counts_tasks,
+    load_config,
+    plan_shards,
+    sources_sampling,
+    storage,
+)
 from sources.corpora import DOCUMENTS, encoded, load, plan, read, save
 
 KINDS = ["txt", "txt.gz", "jsonl", "jsonl.zst", "csv", "parquet", "arrow", "feather"]
@@ -52,7 +57,7 @@ def count(source, **settings):
 def either_way(request, monkeypatch):
     """Small languages are read whole. The second time, they are treated as large ones are."""
     if request.param == "in windows":
-        monkeypatch.setattr(sampling, "SMALL_LANGUAGE", 0)
+        monkeypatch.setattr(sources_sampling, "SMALL_LANGUAGE", 0)
 
 
 @pytest.fixture
@@ -90,7 +95,7 @@ def test_each_topic_of_a_sorted_file_gets_its_share(extension, group, either_way
 
 def test_windows_do_not_fall_in_step_with_equal_files(either_way):
     texts = [text for topic in range(8) for text in documents(f"t{topic}", 100)]
-    for i in range(sampling.WINDOWS):
+    for i in range(sources_sampling.WINDOWS):
         save(f"d/{i}.txt", texts)
     found = bytes_by_tag(load("d", max_bytes=160_000)["und"])
     assert list(found.values()) == pytest.approx([20_000] * 8, rel=0.35)
@@ -220,10 +225,10 @@ def test_a_stopped_sample_resumes_and_a_stored_one_opens_no_file(opened, monkeyp
     source = {"path": "d", "max_bytes": 100_000}
     expected = count(source, output="undisturbed")
     with monkeypatch.context() as stopping:
-        stopping.setattr("evenlex.counts.corpus.reduce_tables", lambda *_: 1 / 0)
+        stopping.setattr(counts_corpus, "reduce_tables", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             count(source)
-    monkeypatch.setattr("evenlex.counts.tasks.read_shard", None)
+    monkeypatch.setattr(counts_tasks, "read_shard", None)
     assert count(source) == expected == {"und": about(100_000)}
     opened.clear()
     assert count(source) == expected and not opened
@@ -235,7 +240,9 @@ def test_of_many_files_few_more_are_opened_than_the_sample_holds(extension, open
     for i in range(600):
         save(f"d/{i:03}.{extension}", data)
     assert count({"path": "d", "max_bytes": 60 * size(texts)}) == {"und": about(60 * size(texts))}
-    assert len(set(opened)) <= 60 + sampling.FEWEST_WINDOWS + sampling.FILES_PROBED + 6
+    assert (
+        len(set(opened)) <= 60 + sources_sampling.FEWEST_WINDOWS + sources_sampling.FILES_PROBED + 6
+    )
 
 
 @pytest.mark.parametrize("extension", ["jsonl", "json.gz", "parquet", "arrow", "feather"])
@@ -266,7 +273,7 @@ def test_a_sample_fetches_little_more_than_it_keeps(extension, files, bucket, s3
 
 @pytest.mark.slow
 def test_ray_draws_the_same_samples(tmp_path):
-    for i in range(sampling.MANY_FILES + 1):
+    for i in range(sources_sampling.MANY_FILES + 1):
         save(f"d/many/{i}.txt.gz", documents(f"f{i}", 100))
     save("m.parquet", {"text": documents("m", 6000), "lang": ["a"] * 4000 + ["b"] * 2000})
     corpus = [{"path": f"{tmp_path}/d/{{language}}", "max_bytes": 100_000}]

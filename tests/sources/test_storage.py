@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from s3fs import S3FileSystem
 
-from evenlex import storage
-from evenlex.errors import UserError
+from evenlex import UserError
+from internals import storage
 from sources.corpora import DOCUMENTS, NAMES, load, plan, read, save
 
 
@@ -147,7 +147,8 @@ def test_wrong_or_absent_credentials(bucket, s3_server, monkeypatch):
     if s3_server.is_minio:
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
         S3FileSystem.clear_instance_cache()
-        for action in (plan, storage.exists, storage.list_files, save):
+        write = partial(storage.write_bytes, data=b"")
+        for action in (plan, storage.exists, storage.list_files, write):
             with pytest.raises(UserError, match=r"credentials.*AWS_SECRET_ACCESS_KEY") as refusal:
                 action(url)
             assert "hunter2" not in str(refusal.value)

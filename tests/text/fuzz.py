@@ -14,9 +14,8 @@ import time
 
 from tokenizers import AddedToken
 
-from evenlex.errors import UserError
-from evenlex.text.counter import is_fast
-from evenlex.text.presets import PRESETS
+from evenlex import UserError
+from internals import PRESETS, is_fast
 from text import twin
 
 BEHAVIORS = ["Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext"]

@@ -6,12 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from evenlex import cache
-from evenlex.errors import UserError
-from evenlex.kernels.text import table as kernels
-from evenlex.text import table
-from evenlex.text.counter import WordCounter, index_words
-from evenlex.text.pieces import Pieces
+from evenlex import UserError
+from internals import (
+    Pieces,
+    WordCounter,
+    cache,
+    index_words,
+    table_kernels,
+    text_counter,
+    text_table,
+)
 from text.twin import hostile_documents, make_rules, our_counts, our_words
 
 WHOLE = make_rules(pre_tokenizer=None)
@@ -42,18 +46,18 @@ def test_a_huge_run_of_marks_is_normalized_whole():
 
 
 def test_long_words_with_equal_hashes_stay_apart():
-    words, seen = Pieces.of([b"x" * 20 + b"a" + b"x" * 20]), table.WordTable()
+    words, seen = Pieces.of([b"x" * 20 + b"a" + b"x" * 20]), text_table.WordTable()
     seen.add(words.data, words.filled())
     seen.pieces().data[20] = ord("b")  # the stored word now has the hash of another
     assert seen.add(words.data, words.filled()).tolist() == [1]
 
 
 def test_counts_have_64_bits(monkeypatch):
-    monkeypatch.setattr("evenlex.text.counter.SMALL_BATCH", 0)
+    monkeypatch.setattr(text_counter, "SMALL_BATCH", 0)
     counter = WordCounter(make_rules(preset="metaspace"))
     counter.add(pa.array(["a"]))
-    slots = counter._table._table.slots.reshape(-1, kernels.SLOT)
-    slots[:, kernels.COUNT] *= np.uint64(2**60)
+    slots = counter._table._table.slots.reshape(-1, table_kernels.SLOT)
+    slots[:, table_kernels.COUNT] *= np.uint64(2**60)
     counter.add(pa.array(["a a"]))
     assert as_dict(counter.drain()) == {"▁a": 2**60 + 2}
 
@@ -109,7 +113,7 @@ def test_a_line_of_100_megabytes():
 
 
 def test_the_word_limit(monkeypatch):
-    monkeypatch.setattr(table, "MAX_WORD_BYTES", 10)
+    monkeypatch.setattr(text_table, "MAX_WORD_BYTES", 10)
     assert our_counts(WHOLE, ["a" * 10] * 2) == {"a" * 10: 2}
     with pytest.raises(UserError, match="a word of 11 bytes; the limit is 10"):
         our_counts(WHOLE, ["a" * 11])
@@ -135,7 +139,7 @@ def test_small_batches_that_wait_are_counted_once():
 
 
 def test_words_keep_their_numbers_while_frequent_ones_move_in_the_table():
-    rng, seen, numbers, expected = random.Random(1), table.WordTable(), {}, Counter()
+    rng, seen, numbers, expected = random.Random(1), text_table.WordTable(), {}, Counter()
     for _ in range(20):
         favourites = [rng.randrange(40_000) for _ in range(50)]
         drawn = [

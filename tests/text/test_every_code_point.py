@@ -3,7 +3,7 @@
 import pytest
 from tokenizers import normalizers
 
-from evenlex.text.counter import is_fast
+from internals import is_fast
 from text.twin import assert_same_words, make_rules, sequence, split
 
 CHARACTERS = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))

@@ -6,12 +6,9 @@ import pytest
 from pydantic import ValidationError
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from evenlex.config.tokenizer import Preset, TokenizerConfig
-from evenlex.errors import UserError
-from evenlex.text import TextRules
-from evenlex.text.bytelevel import ALPHABET, to_bytes
-from evenlex.text.components import KINDS, load
-from evenlex.text.presets import PRESETS
+import evenlex
+from evenlex import UserError
+from internals import ALPHABET, KINDS, PRESETS, Preset, TextRules, TokenizerConfig, load, to_bytes
 from servers.hub import hub  # noqa: F401
 from text.twin import hostile_documents, make_rules, our_words, reference_words, sequence, split
 
@@ -180,13 +177,17 @@ def template(sequence, tokens, ids):
         (template("B", ["<s>"], [0]), "must hold $A once"),
         (template("A", [], []), "special_tokens needs <s>"),
         (template("A", ["<s>"], []), "an id for each token"),
-        ({"specials": [""]}, "A special token is empty"),
     ],
 )
-def test_bad_components(config, message):
+def test_bad_components(config, message, tmp_path):
     with pytest.raises(UserError) as caught:
-        make_rules(**config)
+        evenlex.count({"output": tmp_path, "corpus": "a.txt", "tokenizer": config})
     assert message in str(caught.value)
+
+
+def test_an_empty_special_token():
+    with pytest.raises(UserError, match="A special token is empty"):
+        make_rules([""])
 
 
 def test_metaspace_in_its_old_form():

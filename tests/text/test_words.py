@@ -5,10 +5,8 @@ import random
 import pytest
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from evenlex.errors import UserError
-from evenlex.text import TextRules, pieces
-from evenlex.text.counter import is_fast
-from evenlex.text.presets import PRESETS
+from evenlex import UserError
+from internals import PRESETS, TextRules, is_fast, text_pieces
 from text import fuzz
 from text.twin import (
     assert_same_words,
@@ -122,7 +120,7 @@ def test_special_tokens_are_not_counted():
 
 
 def test_small_blocks(monkeypatch):
-    monkeypatch.setattr(pieces, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(text_pieces, "BLOCK_BYTES", 50)
     assert_same_words(make_rules(SPECIALS, preset="metaspace"), DOCUMENTS)
 
 

@@ -5,11 +5,8 @@ from collections import Counter
 import pyarrow as pa
 from tokenizers import Tokenizer, models
 
-from evenlex.config.tokenizer import TokenizerConfig
-from evenlex.text import TextRules
-from evenlex.text.bytelevel import to_bytes
-from evenlex.text.components import load
-from evenlex.text.counter import WordCounter, index_words
+from bytelevel import to_bytes
+from internals import TextRules, TokenizerConfig, WordCounter, index_words, load
 
 HOSTILE = [
     *"aabsStTdDmMfikKAZ019'''     \n\n\r\t.,/!-_<>|[]",

@@ -6,9 +6,8 @@ import zipfile
 import pytest
 
 from evenlex import UserError
-from evenlex.config.load import load_config
 from evenlex.export import export
-from evenlex.submit.bundle import pack
+from internals import load_config, pack
 from trainers.corpora import trained_run
 
 TEMPLATE = (

@@ -19,7 +19,7 @@ from tokenizers import (
 from tokenizers import trainers as reference
 
 from evenlex import UserError, trainers
-from evenlex.counts import counter
+from internals import counts_counter
 from trainers.corpora import SCRIPTS, lines, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")
@@ -283,9 +283,9 @@ def test_unknown_arguments_are_refused():
         ours("WordPiece", max_token_length=4)
 
 
-@pytest.mark.parametrize("largest", [0, counter.SHARD_BYTES])
+@pytest.mark.parametrize("largest", [0, counts_counter.SHARD_BYTES])
 def test_files_give_the_same_whichever_thread_reads_them(largest, tmp_path, monkeypatch):
-    monkeypatch.setattr(counter, "SHARD_BYTES", largest)
+    monkeypatch.setattr(counts_counter, "SHARD_BYTES", largest)
     texts = [[f"{line}\n" for line in lines(60, 60, [script])] for script in SCRIPTS]
     for index, text in enumerate(texts):
         (tmp_path / f"{index}.txt").write_text("".join(text), encoding="utf-8")

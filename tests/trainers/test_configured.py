@@ -7,7 +7,7 @@ import pytest
 from tokenizers import AddedToken, Tokenizer
 
 from evenlex import UserError
-from evenlex.config.load import load_config
+from internals import load_config
 from trainers.corpora import AWKWARD, SCRIPTS, lines, trained, trained_files, vocabulary
 
 TYPES = ["bpe", "wordpiece", "wordlevel", "unigram"]

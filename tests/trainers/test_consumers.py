@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 from tokenizers import Tokenizer
 
-from evenlex.config.tokenizer import Preset
+from internals import Preset
 from trainers.corpora import AWKWARD, lines, trained_files
 
 TEXTS = [*AWKWARD, *lines(8, 1), "a<s>b </s>"]

@@ -5,14 +5,12 @@ from importlib.resources import files
 import pytest
 import yaml
 from tokenizers import Tokenizer, models, pre_tokenizers
-from typer.testing import CliRunner
 
 import evenlex
 from assessment.invented import lines, write
+from commands import invoke
 from evenlex import UserError
-from evenlex.cli import application
-from evenlex.trainers import BpeTrainer
-from evenlex.trainers.parity import ParityBpeTrainer
+from evenlex.trainers import BpeTrainer, ParityBpeTrainer
 
 SAMPLE = files("evenlex") / "starter" / "sample"
 CODE = ["def add(a, b):", "    return {'sum': a[0] + b[0]}"] * 40
@@ -124,7 +122,7 @@ def test_check_says_where_each_ratio_comes_from(tmp_path):
     texts = named("eng_Latn", "hin_Deva", "rus_Cyrl")
     given = config(tmp_path, texts, ratio={"rus*": 1.75})
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(given))
-    printed = CliRunner().invoke(application(), ["check", f"{tmp_path}/config.yaml"]).stdout
+    printed = invoke("check", tmp_path / "config.yaml").stdout
     rows = {line.split()[0]: " ".join(line.split()) for line in printed.splitlines() if line}
     assert "1.75 given" in rows["rus_Cyrl"] and "table hin_Deva" in rows["hin_Deva"]
 

@@ -12,13 +12,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from tokenizers import trainers as reference
 
 from evenlex import UserError
-from evenlex.algorithms import unigram
-from evenlex.algorithms.unigram import seeds as word_layout
-from evenlex.algorithms.unigram.estimate import digamma
-from evenlex.algorithms.unigram.lattice import Lattice
-from evenlex.algorithms.unigram.seeds import find_seeds
-from evenlex.kernels.unigram.lattice import LONGEST_WORD
 from evenlex.trainers import UnigramTrainer
+from internals import LONGEST_WORD, Lattice, digamma, find_seeds, unigram, unigram_seeds
 from merging.twins import table
 from trainers.corpora import AWKWARD, lines, trained, trained_files, vocabulary
 
@@ -33,7 +28,7 @@ WORD_COUNTS = st.dictionaries(
 def seeded(counts, deepest, most, pool):
     """The words, their seeds, each seed's text, and the substrings' weights."""
     characters = sorted(set("".join(counts)))
-    words = word_layout.spell_words(table(counts), list(map(ord, characters)), False, pool)
+    words = unigram_seeds.spell_words(table(counts), list(map(ord, characters)), False, pool)
     seeds, weights = find_seeds(words.text, len(characters), deepest, most, pool)
     texts = [
         "".join(characters[symbol - 1] for symbol in words.text[start : start + length])
@@ -161,7 +156,7 @@ def test_bytes_depend_on_neither_threads_nor_order_nor_blocks(monkeypatch):
     monkeypatch.setattr(unigram, "SEEDS", 700)
     trainer, texts = {"type": "unigram", "vocab_size": 200, "coverage": 0.99}, lines(600)
     first = trained_files(trainer, METASPACE, texts, workers=1)
-    monkeypatch.setattr(word_layout, "BLOCK_SIZE", 97)
+    monkeypatch.setattr(unigram_seeds, "BLOCK_SIZE", 97)
     assert trained_files(trainer, METASPACE, {"b": texts[:99:-1], "a": texts[:100]}, 5) == first
 
 

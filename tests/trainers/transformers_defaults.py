@@ -1,13 +1,13 @@
-"""Run this file to write evenlex/model/transformers.json from the installed transformers."""
+"""Run this file to write evenlex's transformers.json from the installed transformers."""
 
 import inspect
 import json
 from contextlib import suppress
 from pathlib import Path
 
-import evenlex.model
+import evenlex
 
-STORED = Path(evenlex.model.__file__).with_name("transformers.json")
+[STORED] = Path(evenlex.__file__).parent.rglob("transformers.json")
 
 
 def defaults():

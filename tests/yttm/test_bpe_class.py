@@ -9,7 +9,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from evenlex import BPE, OutputType, UserError
-from evenlex.encoding import rows
+from internals import encoding_rows
 from trained import KINDS, sample, trained
 
 
@@ -33,7 +33,7 @@ def test_the_file_gives_the_same_ids_in_tokenizers(train, tmp_path, monkeypatch)
     bpe = train("\n".join(sample("corpus")), 900, coverage=0.99)
     tokenizer = Tokenizer.from_file(str(tmp_path / "model"))
     texts = [*sample("test"), "", " a\u00a0b\v▁c\r\n", "<BOS> ☃☃"]
-    monkeypatch.setattr(rows, "SMALLEST_BLOCK", 500)
+    monkeypatch.setattr(encoding_rows, "SMALLEST_BLOCK", 500)
     ids = bpe.encode(texts)
     assert bpe.vocab_size() == tokenizer.get_vocab_size() == 900
     assert ids == [encoding.ids for encoding in tokenizer.encode_batch(texts)]

@@ -9,7 +9,7 @@ import pytest
 
 import evenlex
 from evenlex.cli import main
-from evenlex.yttm import commands
+from internals import yttm_commands
 from trained import sample
 
 TEXT = "ab zz▁czzab\n\n  a\u00a0b <BOS> \nlast\n"
@@ -47,7 +47,7 @@ def test_output_is_that_of_youtokentome(run):
 @pytest.mark.parametrize("block", [1, 7, 1000])
 @pytest.mark.parametrize("flag", ["--stream", "--n_threads 2"])
 def test_crlf_a_mark_and_the_block_size_change_nothing(run, monkeypatch, block, flag):
-    monkeypatch.setattr(commands, "LARGEST_BLOCK", block)
+    monkeypatch.setattr(yttm_commands, "LARGEST_BLOCK", block)
     saved = "\ufeff" + TEXT.replace("\n", "\r\n").removesuffix("\r\n")
     assert run(f"encode --output_type id {flag}", saved) == IDS
     assert run(f"decode {flag}", "\ufeff14\t6 \r\n\r\n14") == "abc\n\nab\n"
@@ -97,8 +97,8 @@ def test_a_run_serves_as_a_model(run, tmp_path):
     ],
 )
 def test_bad_input_is_named(run, monkeypatch, command, text, message):
-    monkeypatch.setattr(commands, "LARGEST_BLOCK", 16)
-    monkeypatch.setattr(commands, "LONGEST_LINE", 100)
+    monkeypatch.setattr(yttm_commands, "LARGEST_BLOCK", 16)
+    monkeypatch.setattr(yttm_commands, "LONGEST_LINE", 100)
     assert message in run(command, text, status=2)
 
 
