@@ -1,11 +1,13 @@
 """Small tokenizers of every kind, trained by `tokenizers` on the sample corpus."""
 
 import functools
+import tempfile
 from importlib.resources import files
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, trainers
 from tokenizers import pre_tokenizers as splits
 
+from evenlex.export import export
 from internals import PRESETS
 
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -77,6 +79,14 @@ def _saved(kind, size):
     trainer = getattr(trainers, f"{type(model).__name__.replace('BPE', 'Bpe')}Trainer")
     tokenizer.train_from_iterator(sample("corpus"), trainer(show_progress=False, **options))
     return tokenizer.to_str()
+
+
+def cut(tokenizer, size):
+    """The tokenizer as `export` writes it with this `vocab_size`."""
+    with tempfile.TemporaryDirectory() as folder:
+        tokenizer.save(f"{folder}/whole.json")
+        export(f"{folder}/whole.json", "tokenizer.json", f"{folder}/cut", size)
+        return Tokenizer.from_file(f"{folder}/cut/tokenizer.json")
 
 
 def trained(kind, size=1200):

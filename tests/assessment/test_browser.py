@@ -7,14 +7,13 @@ from itertools import combinations, product
 
 import pytest
 from tokenizers import Tokenizer
-from typer.testing import CliRunner
 
 import evenlex
 from assessment.browsers import DESKTOP, PHONE, Reader, start, webdriver
 from assessment.invented import lines, project, reference_tokenizer, write
-from evenlex.cli import application
-from evenlex.model.cut import cut
+from commands import invoke
 from evenlex.sweep import sweep
+from trained import cut
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +50,7 @@ def made(function):
 def evaluate(folder, *models):
     texts = ["--text", f"{folder}/test/{{language}}.txt", "--also", f"{folder}/dev/eng_Latn.txt"]
     command = ["evaluate", *map(str, models), *texts, "--report", f"{folder}/compared.html"]
-    return json.loads(CliRunner().invoke(application(), [*command, "--json"]).stdout)
+    return json.loads(invoke(*command, "--json").stdout)
 
 
 @made

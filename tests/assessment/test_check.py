@@ -5,22 +5,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
-from evenlex.check.profiles import Profile
-from evenlex.check.survey import survey
-from evenlex.cli import application
-from evenlex.config.load import load_config
-from evenlex.evaluate.alignment import misaligned
+from commands import check, check_warnings, invoke
+from internals import Profile, check_survey, evaluate_sampling, load_config, misaligned, survey
 
 
 def test_the_command_maps_files_to_languages_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(project(tmp_path)))
     write(tmp_path / "dev/spare.txt", ["no corpus"])
-    printed = CliRunner().invoke(application(), ["check", "config.yaml"]).stdout
+    printed = invoke("check", "config.yaml").stdout
     row = next(line.split() for line in printed.splitlines() if line.startswith("ccc_Deva"))
     words = sum(len(line.split()) + 1 for line in lines("ccc_Deva", 100, "dev"))
     assert row[1:4] == ["corpus/ccc_Deva.txt", "dev/ccc_Deva.txt", "Devanagari"]
@@ -35,14 +31,14 @@ def test_duplicates_and_copied_test_lines(tmp_path):
     write(tmp_path / "corpus/aaa_Latn.txt", lines("aaa_Latn", 400, "corpus") * 4)
     copied = [line for line in lines("bbb_Latn", 100, "test") if len(line) > 40][:7]
     write(tmp_path / "corpus/bbb_Latn.txt", lines("bbb_Latn", 400, "corpus") + copied)
-    duplicates, copies = survey(load_config(config)).warnings
+    duplicates, copies = check_warnings(config)
     assert duplicates.startswith("75% of the sample of aaa_Latn is copies")
     assert copies.startswith("7 of the 100 lines in the evaluation text of bbb_Latn")
 
 
 @pytest.mark.parametrize("mixed", [False, True])
 def test_a_small_sample_tells_the_size_of_the_whole(tmp_path, monkeypatch, mixed):
-    monkeypatch.setattr("evenlex.evaluate.sampling.SAMPLE_BYTES", 200_000)
+    monkeypatch.setattr(evaluate_sampling, "SAMPLE_BYTES", 200_000)
     texts = {name: lines(name, 4000, "corpus") for name in LANGUAGES[2:4]}
     rows = [{"text": texts[name][i], "lang": name} for i in range(4000) for name in texts]
     write(tmp_path / "all.jsonl", (json.dumps(row, ensure_ascii=False) for row in rows))
@@ -59,29 +55,29 @@ def test_a_small_sample_tells_the_size_of_the_whole(tmp_path, monkeypatch, mixed
 
 
 def test_documents_longer_than_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.evaluate.sampling.SAMPLE_BYTES", 40_000)
+    monkeypatch.setattr(evaluate_sampling, "SAMPLE_BYTES", 40_000)
     write(tmp_path / "books.txt", [" ".join(lines("ddd_Cyrl", 500, topic)) for topic in "abc"])
-    found = survey(load_config({"output": tmp_path, "corpus": f"{tmp_path}/books.txt"}))
-    assert found.languages["und"].script == "Cyrillic"
+    row = check({"output": tmp_path, "corpus": f"{tmp_path}/books.txt"}).splitlines()[1].split()
+    assert (row[0], row[3]) == ("und", "Cyrillic")
 
 
 def test_ready_counts(tmp_path):
     words = Counter(" ".join(lines("ddd_Cyrl", 400, "corpus")).split())
     write(tmp_path / "counts.jsonl", [json.dumps({"word": w, "n": n}) for w, n in words.items()])
     source = {"path": f"{tmp_path}/counts.jsonl", "count_column": "n", "language": "ccc_Deva"}
-    [warning] = survey(load_config({"output": tmp_path, "corpus": source})).warnings
+    [warning] = check_warnings({"output": tmp_path, "corpus": source})
     assert "is in Cyrillic script" in warning
 
 
 def test_training_that_will_not_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.check.survey.free_memory", lambda: 10**8)
-    [warning] = survey(load_config(project(tmp_path))).warnings
+    monkeypatch.setattr(check_survey, "free_memory", lambda: 10**8)
+    [warning] = check_warnings(project(tmp_path))
     assert "trainer.memory" in warning
 
 
 def test_rules_without_a_fast_path(tmp_path):
     config = project(tmp_path) | {"tokenizer": {"pre_tokenizer": {"type": "UnicodeScripts"}}}
-    assert "no fast path" in survey(load_config(config)).warnings[-1]
+    assert "no fast path" in check_warnings(config)[-1]
 
 
 def test_an_empty_corpus_is_refused(tmp_path):
@@ -123,13 +119,13 @@ def test_a_language_column_with_a_cap_and_a_misspelt_name(tmp_path):
 
 def test_a_corpus_that_its_quota_makes_tiny(tmp_path):
     config = project(tmp_path, groups={"g": {"languages": ["aaa_Latn"], "max_bytes": 600}})
-    assert "of aaa_Latn is tiny" in survey(load_config(config)).warnings[0]
+    assert "of aaa_Latn is tiny" in check_warnings(config)[0]
 
 
 def test_json_lines_named_as_text(tmp_path):
     write(tmp_path / "a.txt", (json.dumps({"text": line}) for line in lines("a", 400, "corpus")))
     config = {"output": tmp_path, "corpus": tmp_path / "a.txt", "trainer": {"vocab_size": 600}}
-    [warning] = survey(load_config(config)).warnings
+    [warning] = check_warnings(config)
     assert "format: jsonl" in warning
 
 

@@ -9,16 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
-from typer.testing import CliRunner
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, reference_tokenizer, write
-from evenlex.cli import application
-from evenlex.encoding import Encoder
-from evenlex.evaluate import tally
+from commands import invoke
 from evenlex.evaluate.compare import compare
-from evenlex.evaluate.metrics import gini
-from evenlex.sources.languages import english
+from internals import Encoder, english, evaluate_package, evaluate_texts, gini, tally
 
 
 @pytest.fixture(scope="module")
@@ -146,8 +142,8 @@ def test_text_that_is_not_parallel_is_costed_per_byte(tmp_path, tokenizer, count
 def test_many_shards_add_up(tmp_path, tokenizer, monkeypatch):
     text = pattern(tmp_path, {name: lines(name, 200, "test") for name in LANGUAGES})
     per_line = compare({"t": tokenizer}, text).results["t"]
-    monkeypatch.setattr("evenlex.evaluate.texts.SMALL_SHARD_BYTES", 3000)
-    monkeypatch.setattr("evenlex.evaluate.BYTES_AT_ONCE", 1000)
+    monkeypatch.setattr(evaluate_texts, "SMALL_SHARD_BYTES", 3000)
+    monkeypatch.setattr(evaluate_package, "BYTES_AT_ONCE", 1000)
     per_byte = compare({"t": tokenizer}, text, "byte").results["t"]
     for key in (
         "tokens",
@@ -183,12 +179,12 @@ def test_the_command_compares_a_run_and_a_file(tmp_path, tokenizer):
     tokenizer.save(file := str(tmp_path / "other.json"))
     command = ["evaluate", config["output"], file, "--text", config["evaluate"]]
 
-    figures = json.loads(CliRunner().invoke(application(), [*command, "--json"]).stdout)
+    figures = json.loads(invoke(*command, "--json").stdout)
     assert list(figures) == [config["output"], file]
     assert figures[config["output"]]["languages"] == run.metrics["languages"]
 
     report = tmp_path / "compared.html"
-    table = CliRunner().invoke(application(), [*command, "--report", str(report)]).stdout
+    table = invoke(*command, "--report", str(report)).stdout
     rows = {line.split("  ")[0]: line.split()[-2:] for line in table.splitlines()}
     assert rows["Gini"] == [f"{result['gini']:.3f}" for result in figures.values()]
     assert "tokens per line" in table
@@ -226,8 +222,8 @@ def test_a_report_replaces_only_a_report(tmp_path):
     assert list(compare(run.url, config["evaluate"]).results) == [run.url]
     command = ["evaluate", run.url, "--text", config["evaluate"], "--report"]
     for name in ("tokenizer.json", "report.html"):
-        refused = CliRunner().invoke(application(), [*command, f"{run.url}/{name}"])
+        refused = invoke(*command, f"{run.url}/{name}")
         assert "would replace" in str(refused.exception)
     for _ in range(2):
-        assert CliRunner().invoke(application(), [*command, f"{run.url}/new.html"]).exit_code == 0
+        assert invoke(*command, f"{run.url}/new.html").exit_code == 0
     assert evenlex.open_run(run.url).files == run.files

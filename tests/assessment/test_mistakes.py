@@ -7,8 +7,7 @@ import pytest
 
 import evenlex
 from assessment.invented import LANGUAGES, lines, project, write
-from evenlex.check.survey import survey
-from evenlex.config.load import load_config
+from commands import check_warnings
 
 RATIOS = dict(zip(LANGUAGES, (1, 1, 2.6, 1.8, 1), strict=True))
 
@@ -28,7 +27,7 @@ class Project:
 
     def warnings(self):
         if self.how == "check":
-            return survey(load_config(self.config)).warnings
+            return check_warnings(self.config)
         return evenlex.train(self.config).manifest["warnings"]
 
     def says(self, *words):
@@ -161,8 +160,8 @@ def test_natural_languages_under_any_names(tmp_path):
         "corpus": f"{sample}/corpus/{{language}}.txt",
         "trainer": {"type": "parity_bpe", "vocab_size": 1024, "dev": dev},
     }
-    assert survey(load_config(config)).warnings == []
+    assert check_warnings(config) == []
     dev["aliases"] = {"deu_Latn": "spa_Latn", "spa_Latn": "deu_Latn"}
-    german, spanish = survey(load_config(config)).warnings
+    german, spanish = check_warnings(config)
     assert "reads like spa_Latn" in german
     assert "reads like deu_Latn" in spanish

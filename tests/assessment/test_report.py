@@ -10,18 +10,27 @@ from hypothesis import strategies as st
 
 import evenlex
 from assessment.invented import LANGUAGES, array, lines, project, write
-from evenlex.encoding import Encoder
-from evenlex.evaluate import tally_texts
 from evenlex.evaluate.compare import compare
-from evenlex.evaluate.metrics import PER_LINE, gini
-from evenlex.evaluate.sentences import pieces, readable
-from evenlex.model import Merges, Model
-from evenlex.model.cut import cut
-from evenlex.report import cost_chart, vocabulary
-from evenlex.report.charts import halvings, round_ticks
-from evenlex.report.growth import curve_sizes, growth, merge_tree
-from evenlex.report.page import language_name
+from evenlex.report import cost_chart
 from evenlex.sweep import sweep
+from internals import (
+    PER_LINE,
+    Encoder,
+    Merges,
+    Model,
+    curve_sizes,
+    gini,
+    growth,
+    halvings,
+    language_name,
+    merge_tree,
+    pieces,
+    readable,
+    report_vocabulary,
+    round_ticks,
+    tally_texts,
+)
+from trained import cut
 
 SECTIONS = {"cost", "growth", "shares", "rare", "vocabulary", "sentences", "figures"}
 
@@ -106,8 +115,8 @@ def test_growth_equals_encoding_with_cut_tokenizers(run):
 
 
 def test_shares_are_the_languages_that_merges_were_chosen_for(run):
-    owned = vocabulary.owners(pl.DataFrame(), merge_tree(model_of(run), ""))
-    shares = vocabulary.shares(owned, list(LANGUAGES))
+    owned = report_vocabulary.owners(pl.DataFrame(), merge_tree(model_of(run), ""))
+    shares = report_vocabulary.shares(owned, list(LANGUAGES))
     assert {share["owner"]: share["tokens"] for share in shares} == Counter(run.merges["language"])
     assert np.sum([share["timeline"] for share in shares], axis=0) == pytest.approx(1)
 
@@ -127,8 +136,8 @@ def test_otherwise_use_decides_and_steps_to_longer_tokens_are_rare():
     rows = pl.DataFrame(
         {"id": range(6), "token": tokens, "text": tokens, "kind": "subword", **used}
     )
-    assert vocabulary.owners(rows, tree)["owner"].to_list() == [None, "large", "small", None]
-    rarity = vocabulary.rarity(rows, tree)
+    assert report_vocabulary.owners(rows, tree)["owner"].to_list() == [None, "large", "small", None]
+    rarity = report_vocabulary.rarity(rows, tree)
     assert (rarity.examples, rarity.learned) == ([("ab", 0)], 4)
     assert [count for _, count in rarity.bands] == [1, 0, 1, 2, 0, 0]
 

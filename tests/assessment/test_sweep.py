@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 import evenlex
 from assessment.invented import LANGUAGES, lines, project
-from evenlex.cli import application
-from evenlex.sweep import recipes, sweep
+from commands import invoke
+from evenlex.sweep import sweep
+from internals import recipes
 
 CONFIG = {
     "output": "out",
@@ -63,7 +63,7 @@ def test_the_command_on_dev_text_alone(tmp_path):
     file = tmp_path / "config.yaml"
     file.write_text(yaml.safe_dump(project(tmp_path) | {"evaluate": None}))
     sizes = ",".join(str(size) for size in range(300, 370, 10))
-    done = CliRunner().invoke(application(), ["sweep", str(file), f"trainer.vocab_size={sizes}"])
+    done = invoke("sweep", str(file), f"trainer.vocab_size={sizes}")
     assert done.stdout.partition("Which size?")[0].count("vocab_size=") == 7
     assert "not held out" in done.stdout
     assert "not held out" in (tmp_path / "run/sweep.html").read_text()

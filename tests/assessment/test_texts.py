@@ -6,9 +6,9 @@ import pytest
 
 import evenlex
 from assessment.invented import LANGUAGES, lines, project, write
-from evenlex.check.survey import survey
-from evenlex.config.load import load_config
+from commands import check_warnings
 from evenlex.evaluate.compare import compare
+from internals import evaluate_sampling
 
 PROGRAMS = [f"def f{n}(x):\n    return x * {n} + len('{'ab' * n}')" for n in range(40)]
 
@@ -83,7 +83,7 @@ def test_the_training_text_is_not_held_out(config):
     assert run.metrics["held_out"] is run.metrics["baseline"]["held_out"] is False
     assert run.metrics["texts"][0]["held_out"] is True
     assert b"The text is not held out" in run.files["report.html"]
-    assert "evaluation text of aaa_Latn are also in" in str(survey(load_config(config)).warnings)
+    assert "evaluation text of aaa_Latn are also in" in str(check_warnings(config))
 
 
 def test_one_language_copied_into_another_s_corpus_is_not_held_out(config, tmp_path):
@@ -93,7 +93,7 @@ def test_one_language_copied_into_another_s_corpus_is_not_held_out(config, tmp_p
 
 
 def test_a_small_sample_finds_the_training_text_but_clears_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr("evenlex.evaluate.sampling.SAMPLE_BYTES", 1)
+    monkeypatch.setattr(evaluate_sampling, "SAMPLE_BYTES", 1)
     config = project(tmp_path, LANGUAGES[:2], corpus=3000)
     run = evenlex.train(config | {"evaluate": [config["evaluate"], config["corpus"]]})
     assert (run.metrics["held_out"], run.metrics["texts"][0]["held_out"]) == (None, False)

@@ -8,9 +8,7 @@ import pyarrow as pa
 import pytest
 from tokenizers import AddedToken
 
-from evenlex.encoding import Encoder, rows
-from evenlex.encoding.decoder import Decoder
-from evenlex.kernels.arrays import offsets_of, strings
+from internals import Decoder, Encoder, encoding_rows, offsets_of, strings
 from trained import KINDS, sample, trained
 
 ODD = ["", " ", "<s>", "a<s>b  <mask> [UNK]", "☃☃ x☃ 😀\r\n", "e\u0301 ▁▁ 1234", "a" * 3000, ""]
@@ -35,8 +33,8 @@ def test_ids_equal_those_of_tokenizers(kind, monkeypatch):
     assert lists(*encoder.encode(documents[:0])) == []
     assert encoder.vocab_size == tokenizer.get_vocab_size()
 
-    monkeypatch.setattr(rows, "SMALLEST_BLOCK", 100)
-    monkeypatch.setattr(rows, "LARGEST_BLOCK", 1000)
+    monkeypatch.setattr(encoding_rows, "SMALLEST_BLOCK", 100)
+    monkeypatch.setattr(encoding_rows, "LARGEST_BLOCK", 1000)
     encoder = Encoder(tokenizer, workers=3)
     assert lists(*encoder.encode(documents)) == ids
 

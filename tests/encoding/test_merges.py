@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenlex.encoding.models import merge_in_place, merge_table
-from evenlex.kernels.arrays import offsets_of
+from internals import merge_in_place, merge_table, offsets_of
 
 
 def slow_merge(word, merges):

@@ -5,10 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models
 
-from evenlex.encoding.models import WordModel, code_points
-from evenlex.errors import UserError
-from evenlex.kernels.arrays import offsets_of
-from evenlex.model import saved_model
+from evenlex import UserError
+from internals import WordModel, code_points, offsets_of, saved_model
 
 LETTERS = "aaabb#é語😀"
 BYTES = [f"<0x{byte:02X}>" for byte in sorted(set(f"{LETTERS}</w>".encode()))]

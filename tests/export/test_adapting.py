@@ -85,7 +85,7 @@ def test_xlm_roberta_gets_more_pieces(folder):
     name = "FacebookAI/xlm-roberta-base"
     trainer = {"type": "unigram", "extend": name, "vocab_size": 250_302}
     config = {"output": "run", "corpus": "corpus/*_*.txt", "trainer": trainer}
-    script = f"import evenlex.export as e; e.export({name!r}, 'tokenizer.json', 'old')\n"
+    script = f"from evenlex.export import export\nexport({name!r}, 'tokenizer.json', 'old')\n"
     run_online(f"{script}import evenlex; evenlex.train({config})", folder, needs_torch=False)
     from transformers import AutoTokenizer
 

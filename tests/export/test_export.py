@@ -19,16 +19,14 @@ from tokenizers import (
     pre_tokenizers,
     processors,
 )
-from typer.testing import CliRunner
 
 import evenlex
+from bytelevel import ALPHABET
+from commands import invoke
 from evenlex import UserError
-from evenlex.cli import application
 from evenlex.export import export
-from evenlex.model.cut import cut
-from evenlex.outputs import load_tokenizer
-from evenlex.text.bytelevel import ALPHABET, spans_words
-from trained import sample, trained
+from internals import load_tokenizer, spans_words
+from trained import cut, sample, trained
 from trainers.corpora import trained_run
 
 TEXTS = sample("test")
@@ -157,7 +155,7 @@ def test_the_command_cuts_a_run_and_replaces_nothing_unasked(tmp_path):
 
     def run(*flags):
         command = ["export", f"{tmp_path}/600", "--to", f"{tmp_path}/out", *flags]
-        return CliRunner().invoke(application(), command)
+        return invoke(*command)
 
     def saved(folder):
         config = (tmp_path / folder / "tokenizer_config.json").read_bytes()
@@ -195,7 +193,7 @@ def test_a_tiktoken_export_of_nfc_rules_says_so_and_is_read_back(exported, tmp_p
     (tmp_path / "text.txt").write_text("\n".join(texts), "utf-8")
     models = [f"{tmp_path}/model.json", f"{tmp_path}/out"]
     command = ["evaluate", *models, "--text", f"{tmp_path}/text.txt", "--json"]
-    old, new = json.loads(CliRunner().invoke(application(), command).stdout).values()
+    old, new = json.loads(invoke(*command).stdout).values()
     assert old["mean_cost"] == new["mean_cost"]
 
 

@@ -13,13 +13,10 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 
 import evenlex
+from commands import check, printed
 from evenlex import UserError
-from evenlex.check.survey import survey
-from evenlex.config.load import load_config
 from evenlex.export import export
-from evenlex.model.consumers import AWKWARD, LLAMA_CPP_NAMES
-from evenlex.outputs.manifest import summarize
-from evenlex.text.presets import PRESETS
+from internals import AWKWARD, LLAMA_CPP_NAMES, PRESETS
 from trained import sample
 
 FURTHER_SCRIPTS = [
@@ -156,11 +153,12 @@ def test_check_and_the_summary_foretell_each_export(
     config, tmp_path, tokenizer, trainer, obstacles
 ):
     settings = config(tokenizer, vocab_size=900, **trainer)
-    checked, run = str(survey(load_config(settings))), evenlex.train(settings)
+    checked, run = check(settings), evenlex.train(settings)
+    shown = printed("show", run.url)
     libraries = {"tiktoken": "tiktoken", "llama.cpp": "gguf", "SentencePiece": "sentencepiece"}
     for (library, format), obstacle in zip(libraries.items(), obstacles, strict=True):
         answer = run.manifest["consumers"][library]
-        assert f"{library}: {answer}" in checked and f"{library}: {answer}" in summarize(run)
+        assert f"{library}: {answer}" in checked and f"{library}: {answer}" in shown
         if obstacle:
             assert answer.startswith("no, ") and obstacle in answer
             with pytest.raises(UserError, match=obstacle):

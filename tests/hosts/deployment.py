@@ -77,9 +77,7 @@ class Deployment:
         host = self.network.add(name)
         host.environment = self._token | self._credentials | {"EVENLEX_CACHE": "/tmp/cache"}
         (host.disk / "ray_bootstrap_config.yaml").write_text("{}")  # as in conftest.py
-        shutil.copytree(
-            cache.cache_folder(""), host.disk / "cache"
-        )  # spares it compiling the kernels
+        shutil.copytree(cache.cache_folder(""), host.disk / "cache")  # spares it compiling kernels
         return host
 
     def _start_ray(self, host, *options, env=()):

@@ -10,23 +10,21 @@ import pyarrow.parquet as pq
 
 import evenlex
 from cluster.corpora import saved, write_corpus
-from evenlex import storage
+from places import files_under, read_file, write_file
 from trained import trained
 
 
 def write_rows(url, rows):
     """Rows are texts, or dicts."""
     lines = (json.dumps(row if isinstance(row, dict) else {"text": row}) + "\n" for row in rows)
-    storage.write_bytes(str(url), "".join(lines).encode())
+    write_file(url, "".join(lines).encode())
 
 
 def saved_model(folder, tokenizer=None, **settings):
     """By default a byte-level BPE whose EOS is `<s>`."""
-    storage.write_bytes(
-        f"{folder}/tokenizer.json", (tokenizer or trained("o200k")).to_str().encode()
-    )
+    write_file(f"{folder}/tokenizer.json", (tokenizer or trained("o200k")).to_str().encode())
     settings = json.dumps(settings or {"eos_token": "<s>"})
-    storage.write_bytes(f"{folder}/tokenizer_config.json", settings.encode())
+    write_file(f"{folder}/tokenizer_config.json", settings.encode())
     return str(folder)
 
 
@@ -78,8 +76,7 @@ def documents(folder):
 
 
 def contents(url):
-    files = storage.list_files(str(url))
-    return {file.url.removeprefix(str(url)): storage.read_bytes(file.url) for file in files}
+    return {f"/{name}": read_file(f"{url}/{name}") for name in files_under(url)}
 
 
 def expected(tokenizer, texts, eos="<s>"):

@@ -5,7 +5,7 @@ from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizer
 
 import evenlex
 from evenlex import UserError
-from evenlex.text.presets import PRESETS
+from internals import PRESETS
 from shards.reading import config, documents, expected, tokenized, write_rows
 from trained import KINDS, sample, trained
 

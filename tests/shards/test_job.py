@@ -9,8 +9,7 @@ import pytest
 import evenlex
 from cluster.corpora import finish, saved, sentences, start, write_corpus
 from evenlex import UserError
-from evenlex.shards import tasks
-from evenlex.sources import sampling
+from internals import shards_tasks, sources_sampling
 from shards.reading import config, contents, documents, expected, saved_model, shards, write_rows
 from trained import trained
 
@@ -50,7 +49,7 @@ def test_all_rows_in_order_and_the_same_bytes(tmp_path, tokenize, format, monkey
         }
     assert len(shards(tmp_path / "shards/eng")) == 3 and not manifest["sampled"]
     assert json.loads((tmp_path / "shards/manifest.json").read_bytes()) == manifest
-    monkeypatch.setattr(tasks, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(shards_tasks, "BLOCK_BYTES", 1)
     tokenize("again", {"workers": 7}, format=format)
     assert contents(tmp_path / "again") == contents(tmp_path / "shards")
 
@@ -79,12 +78,12 @@ def test_a_sample_is_that_of_training_in_the_source_s_order(
     tmp_path, tokenize, monkeypatch, in_windows
 ):
     """Most of the files' bytes are not text, so the sample takes several rounds."""
-    monkeypatch.setattr(sampling, "SMALL_LANGUAGE", 0 if in_windows else 10**9)
+    monkeypatch.setattr(sources_sampling, "SMALL_LANGUAGE", 0 if in_windows else 10**9)
     texts = [f"{n} {text}" for n, text in enumerate(lines("eng"))]
     rows = [{"text": text, "other": "x" * 400 * (n > 20)} for n, text in enumerate(texts)]
     for index in range(20):
         write_rows(tmp_path / f"rows/{index:02}.jsonl", rows[index * 40 : index * 40 + 40])
-    monkeypatch.setattr(sampling, "FILES_PROBED", 100)
+    monkeypatch.setattr(sources_sampling, "FILES_PROBED", 100)
     settings = {"corpus": {"path": f"{tmp_path}/rows/*", "language": "eng", "max_bytes": 9000}}
     manifest = tokenize(settings=settings, sample=True)
     kept = trained("o200k").decode_batch(documents(tmp_path / "shards/eng"))
@@ -104,9 +103,11 @@ def test_a_group_s_quota_applies_only_to_a_sample(tokenize):
 
 def stopped(tokenize, monkeypatch, **options):
     """Run until the last and smallest task fails."""
-    run = tasks.TokenizeTask.run
+    run = shards_tasks.TokenizeTask.run
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(tasks.TokenizeTask, "run", lambda *a: run(*a) if a[0].number else 1 / 0)
+        patch.setattr(
+            shards_tasks.TokenizeTask, "run", lambda *a: run(*a) if a[0].number else 1 / 0
+        )
         tokenize(settings={"workers": 1}, **options)
 
 
@@ -157,7 +158,7 @@ def test_mending_a_file_keeps_the_work_on_the_others(tmp_path, tokenize):
 
 
 def test_a_job_that_is_taken_over_writes_no_more(tmp_path, tokenize, monkeypatch):
-    run = tasks.TokenizeTask.run
+    run = shards_tasks.TokenizeTask.run
 
     def after_another_job(*arguments):
         monkeypatch.undo()
@@ -165,7 +166,7 @@ def test_a_job_that_is_taken_over_writes_no_more(tmp_path, tokenize, monkeypatch
         return run(*arguments)
 
     tokenize("fresh", eos=False)
-    monkeypatch.setattr(tasks.TokenizeTask, "run", after_another_job)
+    monkeypatch.setattr(shards_tasks.TokenizeTask, "run", after_another_job)
     with pytest.raises(UserError, match="taken over"):
         tokenize(settings={"workers": 1})
     assert contents(tmp_path / "shards") == contents(tmp_path / "fresh")
