@@ -88,6 +88,8 @@ def ray_calls():
     import ray
 
     import evenlex
+
+    assert evenlex.train  # or the next line would import polars, outside any call
     from internals import Corpus
 
     def interrupted(*_):

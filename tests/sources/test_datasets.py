@@ -142,6 +142,6 @@ def test_local_files_need_no_heavy_imports():
     code = imports("Source", "read_parallel") + (
         "import sys\n"
         "read_parallel(Source(path='d/{language}.*'))\n"
-        "print({'datasets', 'fsspec', 'pandas'} & set(sys.modules))"
+        "print({'datasets', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

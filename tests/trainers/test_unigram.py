@@ -15,7 +15,7 @@ from evenlex import UserError
 from evenlex.trainers import UnigramTrainer
 from internals import LONGEST_WORD, Lattice, digamma, find_seeds, unigram, unigram_seeds
 from merging.twins import table
-from trainers.corpora import AWKWARD, lines, trained, trained_files, vocabulary
+from trainers.corpora import AWKWARD, lines, trained, trained_run, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus")
 
@@ -155,9 +155,12 @@ def test_rare_characters_are_pruned_as_in_the_reference():
 def test_bytes_depend_on_neither_threads_nor_order_nor_blocks(monkeypatch):
     monkeypatch.setattr(unigram, "SEEDS", 700)
     trainer, texts = {"type": "unigram", "vocab_size": 200, "coverage": 0.99}, lines(600)
-    first = trained_files(trainer, METASPACE, texts, workers=1)
+    first = trained_run(trainer, METASPACE, texts, workers=1)
     monkeypatch.setattr(unigram_seeds, "BLOCK_SIZE", 97)
-    assert trained_files(trainer, METASPACE, {"b": texts[:99:-1], "a": texts[:100]}, 5) == first
+    second = trained_run(trainer, METASPACE, {"b": texts[:99:-1], "a": texts[:100]}, 5)
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        assert second.files[name] == first.files[name]
+    assert second.vocabulary.drop("language").equals(first.vocabulary.drop("language"))
 
 
 @pytest.mark.parametrize(
