@@ -34,12 +34,12 @@ def assessment(
     tokenizer, made = Tokenizer.from_buffer(files[TOKENIZER]), {}
     own = Trained(tokenizer, Encoder(tokenizer, given.workers), merge_tree(model, job.start.prefix))
     tokens = pl.read_parquet(files[VOCABULARY])
-    shown = [readable(token, job.rules.maps_bytes) for token in tokens["token"].to_list()]
-    tokens = tokens.with_columns(text=pl.Series(shown))
     if dev:
         tally = tally_texts(own.encoder, dev, given.workers)
         metrics = on_dev = summarize(own.encoder, tally, PER_LINE, False)
     if texts:
+        shown = [readable(token, job.rules.maps_bytes) for token in tokens["token"].to_list()]
+        tokens = tokens.with_columns(text=pl.Series(shown))
         metrics, page = assess(job, given, model, own, tokens, texts)
         made[REPORT] = page.html()
         if dev:
