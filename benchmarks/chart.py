@@ -16,7 +16,7 @@ WIDTH, LABELS, BARS, ROW = 760, 130, 470, 24
 def panel(title, results, top):
     costs = json.loads(Path(results).read_text())
     peers = (row for row in ROWS if row.work.partition(", beside")[0] == "BPE")
-    rows = [(*costs[row.work][0][:2], row.beside.strip("`")) for row in peers]
+    rows = [(*costs[row.work][0][:2], row.beside.strip("`")) for row in peers if row.work in costs]
     rows = sorted([(*costs["BPE"][1][:2], "evenlex"), *rows])
     yield f'<text x="16" y="{top}" font-weight="600">{escape(title)}</text>'
     for i, (seconds, gigabytes, name) in enumerate(rows, 1):
