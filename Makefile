@@ -7,7 +7,7 @@ demo: .venv/has-test  ## train the quickstart tokenizer
 	$(BIN)/evenlex train configs/quickstart.yaml --overwrite
 
 test: .venv/has-test  ## the quick tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-slow: .venv/has-dev  ## faults, browser, notebooks and other environments
 	$(BIN)/pytest -m slow

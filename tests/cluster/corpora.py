@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -147,7 +148,7 @@ def trap(s3_server, method, part, action, then_refuse=False):
     reached, first = threading.Event(), threading.Lock()
 
     def spring(its_method, path):
-        if its_method != method or part not in path or not first.acquire(blocking=False):
+        if its_method != method or not re.search(part, path) or not first.acquire(blocking=False):
             return False
         reached.set()
         action()

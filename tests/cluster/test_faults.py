@@ -24,7 +24,7 @@ MOMENTS = {
     "reducing": ("GET", ".partial"),
     "committing a table": ("PUT", "table.json"),
     "cleaning up": ("POST", "delete"),
-    "loading": ("GET", ".parquet"),
+    "loading": ("GET", r"counts/.*\.parquet"),
     "after training": ("PUT", ".writing"),
     "publishing": ("PUT", "tokenizer_config.json"),
     "finishing": ("PUT", "manifest.json"),

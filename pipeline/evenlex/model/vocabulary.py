@@ -76,8 +76,8 @@ def token_table(
 def _decoded(tokens: pl.Series) -> pl.Series:
     """Each byte-level token's text. One call for all is several times faster than one for each."""
     separator = secrets.token_hex(5) + "|"
-    points = np.frombuffer(tokens.str.join(separator).item().encode("utf-32-le"), np.uint32)
-    byte_of = np.zeros(ord(max(ALPHABET)) + 1, np.uint8)
+    points = np.frombuffer(tokens.str.join(separator).item().encode("utf-16-le"), np.uint16)
+    byte_of = np.zeros(1 << 16, np.uint8)
     byte_of[list(map(ord, ALPHABET))] = range(256)
-    text = byte_of.take(points, mode="clip").tobytes().decode(errors="replace")
+    text = byte_of[points].tobytes().decode(errors="replace")
     return pl.Series([text]).str.split(separator).explode()

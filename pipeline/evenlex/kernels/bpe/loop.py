@@ -194,7 +194,10 @@ def merge(
         if not is_allowed:  # nor will it be later, since its occurrences only fall
             reduce_count(pair_counts.table, key, MAX_COUNT)
             continue
-        parts = max(1, min(rules.most_parts, where.size // rules.least_part))
+        # Parts of a pair that overlaps itself would leave gaps in `new_pairs`, which cost memory.
+        parts = (
+            1 if left == right else max(1, min(rules.most_parts, where.size // rules.least_part))
+        )
         cut(
             key,
             where.start,
