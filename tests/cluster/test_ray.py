@@ -218,7 +218,11 @@ def test_tokenize_as_a_job_ships_its_corpus_and_model(nodes, bucket, tmp_path):
 
 def test_a_lost_node(nodes, bucket, stored, reference, s3_server, tmp_path):
     release = threading.Event()
-    s3_server.refuse = lambda method, path: method == "PUT" and not release.wait(120)
+
+    def hold_pieces(method, path):
+        return method == "PUT" and ".par" in path and not release.wait(120)
+
+    s3_server.refuse = hold_pieces
     process = nodes.train(settings(bucket), tmp_path)
     wait_until(lambda: nodes.busy_workers(nodes.second))
     [worker] = nodes.busy_workers(nodes.second)
