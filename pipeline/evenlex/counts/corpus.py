@@ -33,6 +33,9 @@ from evenlex.text import TextRules
 # must have room for two of the pieces that full counters become.
 COUNTER_SHARE = 1 / 8
 SUM_SHARE = 1 / 7
+# Workers beyond the cores help only to wait for a store. From so many bytes of local files up, the
+# further pieces that they would make cost noticeable time.
+LARGE_COUNT = 32 * 10**6
 
 
 class Corpus:
@@ -176,6 +179,13 @@ class Corpus:
         if done := sum(sum(table.done) for table in unfinished.values()):
             progress.note(f"Resuming: {done:,} shards are already counted.")
         nbytes = sum(table.nbytes for table in unfinished.values())
+        urls = (shard.file.url for table in unfinished.values() for shard in table.shards)
+        if (
+            not self._runtime.is_on_ray
+            and nbytes > LARGE_COUNT
+            and all(map(storage.is_local, urls))
+        ):
+            engine = self._runtime.on_cores
         share = max(nbytes / engine.workers, 2)
         limit = int(engine.task_memory * COUNTER_SHARE)
         # Under a budget, or if they prove large, tables may not fit until they are thinned.

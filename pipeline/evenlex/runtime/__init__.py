@@ -18,6 +18,7 @@ class Runtime:
     def __init__(self, kind: str, workers: int | None, memory: int | None, folder: str) -> None:
         self.cores = min(workers or cores(), cores())  # that the driver may use
         self.local = LocalEngine(workers or self.cores, memory)
+        self.on_cores = LocalEngine(self.cores, memory)  # without workers that have no core
         self.is_on_ray = kind == "ray" or (kind == "auto" and in_ray_environment())
         self.engine: Engine = RayEngine(workers, folder) if self.is_on_ray else self.local
 
