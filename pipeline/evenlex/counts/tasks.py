@@ -32,7 +32,7 @@ from evenlex.progress import Advance, amount
 from evenlex.runtime.machine import INTERPRETER_BYTES
 from evenlex.runtime.tasks import Effort
 from evenlex.sources.languages import check_language_count
-from evenlex.sources.read import Batch, read_shard, text_bytes
+from evenlex.sources.read import Batch, is_shared, read_shard, text_bytes
 from evenlex.sources.sampling import Totals
 from evenlex.sources.shard import Shard
 from evenlex.text import TextRules
@@ -78,8 +78,7 @@ class CountTask:
     @cached_property
     def effort(self) -> Effort | None:
         """None if another process of this machine could not reach its input or its output."""
-        first = self.shards[0]
-        if first.rows is not None or not all(map(storage.is_shared, (self.folder, first.file.url))):
+        if not is_shared(self.shards[0], self.folder):
             return None
         costs = zip(PER_BYTE, PER_SHARD, PER_TASK, strict=True)
         return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))

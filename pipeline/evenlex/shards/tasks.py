@@ -23,7 +23,7 @@ from evenlex.shards.formats import FORMATS
 from evenlex.shards.options import ShardOptions
 from evenlex.shards.tokenizer import DocumentEncoder
 from evenlex.sources.languages import check_language_count
-from evenlex.sources.read import Batch, read_in_parts, text_bytes
+from evenlex.sources.read import Batch, is_shared, read_in_parts, text_bytes
 from evenlex.sources.sampling import by_language
 from evenlex.sources.shard import Shard
 
@@ -90,8 +90,7 @@ class TokenizeTask:
     @cached_property
     def effort(self) -> Effort | None:
         """None if another process of this machine could not reach its input or its output."""
-        first = self.shards[0]
-        if first.rows or not all(map(storage.is_shared, (self.options.to, first.file.url))):
+        if not is_shared(self.shards[0], self.options.to):
             return None
         return Effort(*(cost * (self.nbytes + 1) for cost in PER_BYTE))
 

@@ -59,6 +59,11 @@ def read_in_parts(shards: Sequence[Shard], nbytes: int) -> Iterator[tuple[int, B
     return ((part, batch) for shard in shards for batch in read_shard(shard, cut))
 
 
+def is_shared(shard: Shard, output: str) -> bool:
+    """Whether another process of this machine could read the shard, and write to `output`."""
+    return shard.rows is None and all(map(storage.is_shared, (output, shard.file.url)))
+
+
 def read_shard(shard: Shard, cut: Cut = iter) -> Iterator[Batch]:
     """The shard's documents. They may be trusted once the iterator has ended without an error."""
     for language, rows, left_out in read_rows(shard, (), cut):
