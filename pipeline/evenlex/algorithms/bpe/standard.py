@@ -131,7 +131,8 @@ def train_bpe(corpus: Tables, options: MergeOptions, base: Model | None = None) 
         samples = {name: _most_frequent(t) for name, t in corpus.items() if options.counts_uses}
         summed = Expendable(all=add_tables(corpus.values()))
         _free_tables(corpus)
-        corpus = summed
+        # The uses of summed tables are counted below, with the samples.
+        corpus, options = summed, replace(options, counts_uses=False)
     training = MergeInput(corpus, {}, options, base, samples)
     with progress.stage("Merging", training.wanted, "merges") as advance:
         engine = training.start()
