@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import string
 from collections import Counter
 
 import polars as pl
@@ -122,6 +123,21 @@ def test_balanced_shares_the_second_stage_and_keeps_its_rules(tmp_path):
         length = len(token.decode(errors="ignore").strip())
         assert length <= 4 or whole.count(token) >= length
         assert token.decode(errors="ignore").encode() == token or len(token) < 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "long_phrases", "first"),
+    [
+        ("bpe", 30, b" gardens nearest"),
+        ("parity_bpe", 30, b" of it"),
+        ("parity_bpe", 50, b" gardens nearest"),
+    ],
+)
+def test_balanced_counts_words_of_eight_characters_as_half(tmp_path, kind, long_phrases, first):
+    corpus = [f"{letter} gardens nearest" for letter in string.ascii_letters[:long_phrases]]
+    corpus += [f"{letter} of it" for letter in string.ascii_letters[:20]]
+    run = train(tmp_path, {"eng_Latn": corpus}, type=kind, num_merges=100, superwords=0.5)
+    assert tokens(run)[run.manifest["model"]["superwords"]["first_id"]] == first
 
 
 def test_the_preset_turns_superwords_on_and_is_their_default(tmp_path):

@@ -51,6 +51,7 @@ class Policy(NamedTuple):
     turns: Turns
     ties_by_text: bool = False
     audit: bool = False  # the runs' weights are not their counts
+    discounts: bool = False  # pairs that make tokens of long words rank below their weight
 
 
 def take_turns(languages: int = 1, window: int = 1, most_picks: int = 1) -> Turns:
@@ -99,6 +100,7 @@ class MergeEngine:
                     self._tokens,
                     rules,
                     policy.ties_by_text,
+                    policy.discounts,
                     min(left, self._planned),
                     self._caution,
                     self.options.workers,

@@ -62,6 +62,7 @@ class PairIndex:
         tokens: Tokens,
         rules: Rules,
         ties_by_text: bool,
+        discounts: bool,
         merges: int,
         caution: float,
         workers: int,
@@ -99,7 +100,7 @@ class PairIndex:
 
         used = np.zeros(2, np.int64)
         self.pair_counts = PairCounts(
-            each, np.zeros(slots, ENTRY), _heap(slots), used, ties_by_text
+            each, np.zeros(slots, ENTRY), _heap(slots), used, ties_by_text, discounts
         )
         for queue, (own, counts) in tracked.items():
             pairs = np.searchsorted(keys, own)

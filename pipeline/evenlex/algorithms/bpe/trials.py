@@ -1,7 +1,8 @@
 """The trainings of the balanced variant: from each group's weight to its cost.
 
 Phrases hardly repeat, so their counts cannot be tempered. The second stage of superwords therefore
-trains on the phrases and on the words, which are weighted as in the first.
+trains on the phrases and on the words, which are weighted as in the first. It discounts
+tokens of long words, which are mostly one source's terms and gain little on other text.
 """
 
 from copy import deepcopy
@@ -99,6 +100,7 @@ class Trials:
         groups.refuse_unspelled(self._words.lengths)
         sizes = [symbols(table, training.options) for table in training.tables]
         self._cost_per_token = ratio / np.array(sizes)[groups.judged_texts]
+        self._has_phrases = len(sizes) > len(groups.names) + len(groups.dev)
         self.count = 0  # of calls of `train`
 
     def standard_costs(self) -> Floats:
@@ -127,14 +129,14 @@ class Trials:
 
     def _run(self, engine: MergeEngine) -> Int64s:
         """Run an engine, and return the lengths of the judged texts."""
-        engine.run(Policy(take_turns(), audit=True), self._advance)
+        engine.run(Policy(take_turns(), audit=True, discounts=self._has_phrases), self._advance)
         return engine.words.lengths[self._groups.judged_texts]
 
     def _weigh(self, runs: Records, fair: Floats, weights: Floats) -> None:
         size = len(weights)
         corpus = runs[: runs["text"].searchsorted(size)]
         words = runs[runs["text"].searchsorted(size + len(self._groups.dev)) :]
-        if not len(words):
+        if not self._has_phrases:
             corpus["weight"] = np.ceil(
                 self._weighing.of_words(corpus, corpus["text"], fair, weights)
             )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evenlex.kernels.arrays import Int64s
 from evenlex.kernels.bpe import Records, find, left_of, record, right_of
-from evenlex.kernels.bpe.tokens import Tokens, compare
+from evenlex.kernels.bpe.tokens import Tokens, compare, word_length
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
 
@@ -19,6 +19,7 @@ ITEM = record("count", "key", "pair")  # `pair` names its positions
 # A queue's heap is heap[start:start + size]. `last` is the count of its latest merge.
 QUEUE = record("start", "size", "room", "last", "turned_away")
 ENTRIES, ITEMS = 0, 1
+SHORT_WORD = 4  # characters
 ITEMS_PER_ENTRY = 4  # heaps double when they move, so all their homes add up to less than this
 
 
@@ -28,6 +29,16 @@ class PairCounts(NamedTuple):
     heap: Records  # the heaps of all queues
     used: Int64s  # ENTRIES of the table and ITEMS of the heap
     ties_by_text: bool  # ties go to the greatest strings, rather than to the smallest ids
+    discounts: bool  # the heaps rank by `_priority`, which is never above the count
+
+
+@helper
+def _priority(pair_counts: PairCounts, tokens: Tokens, key: int, count: int) -> int:
+    """With `discounts`, a count falls in proportion as the token's words exceed SHORT_WORD."""
+    if not (pair_counts.discounts and count):
+        return count
+    length = word_length(tokens, left_of(key), right_of(key))
+    return count if length <= SHORT_WORD else max(1, int(count * (SHORT_WORD / length)))
 
 
 @helper
@@ -76,7 +87,8 @@ def enter(
     if own.size == own.room:
         _widen(pair_counts, queue)
     heap, i = pair_counts.heap[own.start :], own.size
-    heap[i].count, heap[i].key, heap[i].pair = count, key, pair
+    heap[i].count, heap[i].key = _priority(pair_counts, tokens, key, count), key
+    heap[i].pair = pair
     own.size += 1
     while i > 0 and _leads(heap, i, (i - 1) >> 1, pair_counts.ties_by_text, tokens):
         _swap(heap, i, (i - 1) >> 1)
@@ -99,11 +111,12 @@ def _sink_top(heap: Records, by_text: bool, tokens: Tokens) -> None:
 
 @helper
 def leading_count(pair_counts: PairCounts, tokens: Tokens, queue: int) -> int:
-    """Bring the queue's best pair to the top of its heap. Returns its count, or 0 if none."""
+    """Bring the queue's best pair to the top of its heap. Returns its priority, or 0 if none."""
     own = pair_counts.each[queue]
     while own.size > 0:
         top = pair_counts.heap[own.start]
         count = pair_counts.table[find(pair_counts.table, top.key)].count
+        count = _priority(pair_counts, tokens, top.key, count)
         if count == top.count:
             return count
         top.count = count

@@ -116,8 +116,9 @@ def adopt(tokens: Tokens, size: int) -> None:
 
 class Contents(NamedTuple):
     characters: int
-    inner: int  # the characters without the spaces at both ends
     words: int  # the runs of characters other than spaces
+    leading: int  # the spaces at its start
+    trailing: int
     is_whole: bool  # it neither begins nor ends inside a character
 
 
@@ -138,8 +139,15 @@ def contents(tokens: Tokens, token: int) -> Contents:
         leading += is_space and leading == characters
         trailing = trailing + 1 if is_space else 0
         characters += 1
-    inner = max(0, characters - leading - trailing)
-    return Contents(characters, inner, words, stray + missing == 0)
+    return Contents(characters, words, leading, trailing, stray + missing == 0)
+
+
+@helper
+def word_length(tokens: Tokens, left: int, right: int) -> float:
+    """The characters, spaces included, for each word of the token that a pair would make."""
+    one, other = contents(tokens, left), contents(tokens, right)
+    words = one.words + other.words - (one.trailing + other.leading == 0)
+    return (one.characters + other.characters) / max(1, words)
 
 
 @helper
@@ -147,7 +155,8 @@ def needed_occurrences(token: Contents) -> int:
     """How often a token must occur in the corpus to have support."""
     if token.characters > MOST_CHARACTERS:
         return NEVER
-    return token.inner if token.inner > MOST_WITHOUT_SUPPORT else 0
+    inner = token.characters - token.leading - token.trailing
+    return inner if inner > MOST_WITHOUT_SUPPORT else 0
 
 
 @helper
