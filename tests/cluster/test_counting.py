@@ -200,7 +200,7 @@ def test_a_damaged_table_is_counted_again(tmp_path, expected, shards_read, name,
 def test_storage_that_keeps_nothing_ends_in_an_error(tmp_path, expected, monkeypatch):
     monkeypatch.setattr(counts_store, "write_file", lambda *_: None)
     with pytest.raises(UserError, match="keep changing or vanishing"):
-        loaded_counts(settings(tmp_path))
+        loaded_counts(settings(tmp_path, trainer={"memory": "2GB"}))  # which holds no table
 
 
 def test_a_column_with_too_many_languages_is_refused(tmp_path):

@@ -1,7 +1,6 @@
 """A corpus: its stored word tables, counted if they are missing, and loaded for a trainer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from evenlex import progress, storage
 from evenlex.config.source import Source
@@ -18,6 +17,7 @@ from evenlex.counts.store import (
     file_names,
     find_table,
     group_shards,
+    released,
 )
 from evenlex.counts.tasks import LARGEST_TASK, Counted, CountTask, PartialTable
 from evenlex.errors import UserError
@@ -140,6 +140,7 @@ class Corpus:
             engine = self._engine
             summed = reduce_tables(partials, engine, int(engine.task_memory * SUM_SHARE))
             self.tables |= {t.folder: t for t in storage.map_files(self.location, commit, summed)}
+            del partials
             release_memory()
         check_language_count(len(self.figures()), "The corpus")
         for index, source in enumerate(self.sources):
@@ -191,16 +192,20 @@ class Corpus:
         # Under a budget, or if they prove large, tables may not fit until they are thinned.
         hold = not self._runtime.is_on_ray and not self._memory and nbytes < LARGEST_TASK
         budget = None if self._runtime.is_on_ray else self._memory
+        # Threads that count one table end at about the same time, and fewer parts are less to sum.
+        cuts = 1 if hold and len(unfinished) == 1 else 2
         tasks = [
             CountTask(folder, shards, checkpoint, self._rules, limit, hold, budget)
             for folder, table in unfinished.items()
-            for shards, checkpoint in table.ranges(share)
+            for shards, checkpoint in table.ranges(share, cuts)
         ]
         room = engine.task_memory // 2
         for task, result in run_bundled(engine, "Counting", tasks):
+            room -= sum(piece.nbytes for piece in result.pieces)
+            if room < 0:
+                result.pieces[:] = released(result.pieces)
             if isinstance(result, Table):
-                room -= result.pieces[0].nbytes
-                self.tables[task.folder] = result if room > 0 else replace(result, held=None)
+                self.tables[task.folder] = result
                 del unfinished[task.folder]
             else:
                 unfinished[task.folder].counted.add(result)
@@ -225,7 +230,7 @@ class Corpus:
         tables = load_tables(
             sources, thresholds, self._engine if thresholds else self._runtime.local
         )
-        self.tables = {folder: replace(table, held=None) for folder, table in self.tables.items()}
-        del sources
+        for table in self.tables.values():
+            table.pieces[:] = released(table.pieces)
         release_memory()
         return Loaded(tables, thresholds)

@@ -71,13 +71,11 @@ class LoadTask(VerifyTask):
 
     thresholds: Mapping[str, int]
     totals: Mapping[str, int]  # as salts they differ between sources, but depend on no name
-    held: Mapping[str, pa.Table] | None
 
     def run(self, advance: Advance) -> list[tuple[str, pa.Table]]:
-        groups = self.held.items() if self.held else read_piece(self.folder, self.piece)
         tables = [
             (name, sample(table, self.weight, self.thresholds[name], [name, self.totals[name]]))
-            for name, table in groups
+            for name, table in read_piece(self.folder, self.piece)
         ]
         advance(self.nbytes)
         return tables
@@ -144,8 +142,7 @@ def load_tables(
         own = {language: thresholds.get(language, 1) for language in table.languages}
         totals = {language: size["words"] for language, size in table.languages.items()}
         tasks += [
-            LoadTask(index, table.folder, piece, weight, own, totals, table.held)
-            for piece in table.pieces
+            LoadTask(index, table.folder, piece, weight, own, totals) for piece in table.pieces
         ]
     parts: dict[str, dict[int, list[pa.Table]]] = defaultdict(lambda: defaultdict(list))
     for task, results in engine.run("Loading", tasks, _task_memory(sources)):

@@ -13,7 +13,16 @@ import polars as pl
 import pyarrow as pa
 
 from evenlex.counts.counter import Amounts
-from evenlex.counts.store import FINAL, PARTIAL, Piece, Table, read_piece, sizes, write_piece
+from evenlex.counts.store import (
+    FINAL,
+    PARTIAL,
+    HeldPiece,
+    Piece,
+    Table,
+    read_piece,
+    sizes,
+    write_piece,
+)
 from evenlex.counts.tables import add_tables, as_table, hashes
 from evenlex.counts.tasks import Counted
 from evenlex.progress import Advance
@@ -41,10 +50,11 @@ class SumTask:
         for piece in self.pieces:
             for language, table in read_piece(self.folder, piece):
                 parts[language].append(table)
-            advance(piece.nbytes)
         sums = {language: add_tables(parts.pop(language)) for language in [*parts]}
+        advance(self.nbytes)
         if not self.splits:
-            return [write_piece(self.folder, sums, FINAL)], sizes(sums)
+            hold = all(isinstance(piece, HeldPiece) for piece in self.pieces)
+            return [write_piece(self.folder, sums, FINAL, hold)], sizes(sums)
         return [write_piece(self.folder, split, PARTIAL) for split in self._split(sums)], Amounts()
 
     def _split(self, sums: Mapping[str, pa.Table]) -> Iterator[dict[str, pa.Table]]:

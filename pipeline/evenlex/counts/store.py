@@ -70,6 +70,17 @@ class Piece(NamedTuple):
     nbytes: int
 
 
+class HeldPiece(Piece):
+    """A stored piece whose tables are still in memory, which spares reading them back."""
+
+    tables: Mapping[str, pa.Table]
+
+
+def released(pieces: Sequence[Piece]) -> list[Piece]:
+    """The same pieces, holding no tables."""
+    return [Piece(*piece) for piece in pieces]
+
+
 class DamagedPiece(TaskFailure):
     """The piece at this URL has been changed or removed."""
 
@@ -85,7 +96,9 @@ def sizes(tables: Mapping[str, pa.Table]) -> Amounts:
     return tally
 
 
-def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Piece:
+def write_piece(
+    folder: str, tables: Mapping[str, pa.Table], suffix: str, hold: bool = False
+) -> Piece:
     """Each row group holds one language, and the file's metadata lists which."""
     sink, languages = pa.BufferOutputStream(), []
     with pq.ParquetWriter(
@@ -105,9 +118,10 @@ def write_piece(folder: str, tables: Mapping[str, pa.Table], suffix: str) -> Pie
                 languages.append(language)
         writer.add_key_value_metadata({"languages": json.dumps(languages)})
     data = memoryview(sink.getvalue())
-    piece = Piece(checksum(data) + suffix, len(data))
+    piece = HeldPiece(checksum(data) + suffix, len(data))
     write_file(storage.join(folder, piece.name), data)
-    return piece
+    piece.tables = dict(tables)
+    return piece if hold else Piece(*piece)
 
 
 def _repeated(text: str, rows: int) -> pa.Array:
@@ -128,6 +142,9 @@ def read_verified(folder: str, piece: Piece) -> bytes:
 
 def read_piece(folder: str, piece: Piece) -> Iterator[tuple[str, pa.Table]]:
     """Word tables with their languages. A large language comes in several."""
+    if isinstance(piece, HeldPiece):
+        yield from piece.tables.items()
+        return
     data = read_verified(folder, piece)
     file = pq.ParquetFile(pa.BufferReader(data), binary_type=pa.large_binary())
     for group, language in enumerate(json.loads(file.metadata.metadata[b"languages"])):
@@ -160,7 +177,6 @@ class Table:
     folder: str
     pieces: list[Piece]
     languages: Figures
-    held: Mapping[str, pa.Table] | None = None  # its one piece, if this process still has that
 
 
 def group_shards(shards: Sequence[Shard], rules_digest: str) -> list[ShardGroup]:

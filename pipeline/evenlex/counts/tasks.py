@@ -68,7 +68,7 @@ class CountTask:
     checkpoint: str | None  # the file that marks it done; None if it covers the whole table
     rules: TextRules
     counter_bytes: int  # counters are written out when they grow beyond this
-    hold: bool  # whether to return a finished table's words too, which spares reading them back
+    hold: bool  # whether the last piece is to keep its tables in memory
     budget: int | None = None  # `trainer.memory`, if the task runs within it
 
     @cached_property
@@ -88,11 +88,9 @@ class CountTask:
         for tables, last in self._count(counted, advance):
             if last and not self.checkpoint and not counted.pieces:  # nothing is left to sum
                 counted.read.add(sizes(tables))
-                pieces = [write_piece(self.folder, tables, FINAL)]
-                return commit(
-                    Table(self.folder, pieces, counted.read, tables if self.hold else None)
-                )
-            counted.pieces.append(write_piece(self.folder, tables, PARTIAL))
+                piece = write_piece(self.folder, tables, FINAL, self.hold)
+                return commit(Table(self.folder, [piece], counted.read))
+            counted.pieces.append(write_piece(self.folder, tables, PARTIAL, self.hold and last))
             tables.clear()
         if self.checkpoint:
             write_record(storage.join(self.folder, self.checkpoint), vars(counted))
@@ -161,14 +159,15 @@ class PartialTable:
             self.counted.sampled.add(record["sampled"])
             self.done[start:stop] = [True] * (stop - start)
 
-    def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
+    def ranges(self, share: float, cuts: int) -> Iterator[tuple[Sequence[Shard], str | None]]:
         """Each remaining task's shards and checkpoint, given a worker's share of all the text.
 
-        A table counted by one task needs no reduce, so it is cut only if it would delay the end.
+        A table counted by one task needs no reduce, so it is cut only if it would delay the end:
+        into `cuts` tasks for each share.
         A round of a sample always has checkpoints, since it may prove not to be the table.
         """
         whole = self.nbytes <= min(0.75 * share, LARGEST_TASK)
-        size = self.nbytes + 1 if whole else min(share / 2, LARGEST_TASK)
+        size = self.nbytes + 1 if whole else min(share / cuts, LARGEST_TASK)
         keys, before = [], 0
         for shard, done in zip(self.shards, self.done, strict=True):
             keys.append(None if done else (before + shard.nbytes // 2) // size)

@@ -60,6 +60,17 @@ def _store8(typing: Any, data: Any, index: Any, value: Any) -> Any:
     return types.void(data, types.intp, types.uint64), generate
 
 
+def _fold_multiply(typing: Any, one: Any, other: Any) -> Any:
+    """The exclusive or of the two halves of a 128-bit product."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _WORD)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
 def _least32(typing: Any, array: Any, index: Any) -> Any:
     """The least of `array[index : index + 32]`, which are uint32, in vector instructions."""
 
@@ -115,6 +126,7 @@ let_others_run: Callable[[], int] = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+fold_multiply: Callable[[Any, Any], Any] = intrinsic(_fold_multiply)
 least32: Callable[[Any, Any], Any] = intrinsic(_least32)
 match64: Callable[[Any, int, int, int], Any] = intrinsic(_match64)
 load8: Callable[[Any, int], Any] = intrinsic(_load8)

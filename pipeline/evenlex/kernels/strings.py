@@ -89,13 +89,13 @@ def count_line_ends(data: Bytes) -> tuple[int, int]:
     """The number of LFs, and of CRs."""
     feeds = returns = 0
     for base in range(0, len(data), 64):
-        feeds += _count_bits(_places_of(LF, data, base))
-        returns += _count_bits(_places_of(CR, data, base))
+        feeds += count_bits(_places_of(LF, data, base))
+        returns += count_bits(_places_of(CR, data, base))
     return feeds, returns
 
 
 @helper
-def _count_bits(bits: np.uint64) -> int:
+def count_bits(bits: np.uint64) -> int:
     count = 0
     while bits:
         count, bits = count + 1, next_bit(bits)[1]

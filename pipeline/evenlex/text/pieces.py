@@ -8,7 +8,7 @@ import numpy as np
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, byte_rows
 from evenlex.kernels.text import PADDING, edits
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19
 
 
 class Spans(NamedTuple):
@@ -63,13 +63,14 @@ class Pieces(NamedTuple):
 
 
 def blocks(data: Bytes, offsets: Int64s) -> Iterator[Pieces]:
-    """Whole strings, copied so many at a time that all work on them stays in the CPU's cache."""
+    """Whole strings, so many at a time that all work on them stays in the CPU's cache."""
     first = 0
     while first < len(offsets) - 1:
         start = offsets[first]
         last = max(first + 1, int(offsets.searchsorted(start + BLOCK_BYTES, "right")) - 1)
         size = offsets[last] - start
-        block = np.empty(size + PADDING, np.uint8)
-        block[:size] = data[start : start + size]
+        block = data[start : start + size + PADDING]
+        if len(block) < size + PADDING:
+            block = np.concatenate([block[:size], np.zeros(PADDING, np.uint8)])
         yield Pieces(block, offsets[first : last + 1] - start)
         first = last

@@ -1,7 +1,7 @@
 """The operations that text rules are made of, each done to many pieces of text at once."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,21 +22,32 @@ Rewrite = Callable[[Pieces, Bools], Pieces]
 class Splitter:
     """Splits in turn, each within the pieces that the last one left."""
 
-    def __init__(self, splits: Iterable[Split]) -> None:
+    def __init__(self, splits: Sequence[Split]) -> None:
         self._automata = compile_splits(tuple(splits))
+        self._removes = any(split.behavior == "Removed" for split in splits)
 
     def __call__(self, pieces: Pieces, dropped: int = 0) -> Spans:
         """The pieces that are kept, or with `automata.DROP` those that are removed."""
-        classes = np.empty(pieces.size, np.uint8)
-        automata.classify(pieces.data, pieces.size, self._automata.class_of, classes)
-        flagged = np.full((pieces.size | 63) + 1, 0, np.uint16)  # `zeros` would hold the GIL
+        flagged = self._flags(pieces)
+        cuts = np.empty(pieces.size + automata.CUTS_AT_ONCE, np.int64)
+        cuts = cuts[: automata.find_cuts(flagged, cuts)]
+        if not self._removes:
+            return Spans(cuts[:-1], cuts[1:])
+        spans = Spans.room_for(len(cuts))
+        return spans.head(automata.select_pieces(flagged, cuts, dropped, *spans))
+
+    def _flags(self, pieces: Pieces) -> automata.UInt16s:
+        """Each byte's flags, then a CUT, and then none up to a multiple of 64."""
+        size = pieces.size
+        classes, outlooks = np.empty(size, np.uint8), np.empty(size, np.uint16)
+        automata.classify(pieces.data, size, self._automata.class_of, classes)
+        flagged = np.empty((size | 63) + 1, np.uint16)
+        flagged.view(np.uint8).fill(0)  # `zeros` would hold the GIL
         flagged[pieces.offsets] = automata.CUT
-        symbols, outlooks = np.empty((2, pieces.size), np.uint16)
         for backward, forward in self._automata.tables:
-            automata.make_symbols(pieces.data, classes, flagged, symbols)
-            automata.run(backward, forward, symbols, outlooks, flagged)
-        spans = Spans.room_for(pieces.size)
-        return spans.head(automata.find_pieces(flagged, pieces.size, dropped, *spans))
+            automata.make_symbols(pieces.data, classes, flagged)
+            automata.run(backward, forward, flagged[:size], outlooks)
+        return flagged
 
 
 class Replace:

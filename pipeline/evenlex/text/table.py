@@ -27,8 +27,7 @@ class WordTable:
         self.size = 0
         self._table = kernels.HashTable(
             slots=np.zeros(0, np.uint64),
-            shift=0,
-            seed=int.from_bytes(os.urandom(7)),
+            seed=np.uint64(int.from_bytes(os.urandom(8))),
             data=np.empty(PADDING, np.uint8),
             offsets=np.zeros(1, np.int64),
         )
@@ -77,8 +76,7 @@ class WordTable:
             table = table._replace(offsets=_grown(table.offsets, self.size + 1, words + 1))
         needed = words * 3 // 2  # keeps a third of the slots free
         if len(table.slots) <= needed * _SLOT:
-            bits = needed.bit_length()
-            table = table._replace(slots=_free_slots(1 << bits), shift=64 - bits)
+            table = table._replace(slots=_free_slots(1 << needed.bit_length()))
             kernels.move(self._table.slots, table)
         self._table = table
 

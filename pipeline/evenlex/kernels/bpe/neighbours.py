@@ -135,6 +135,8 @@ def settle(
     for i in range(len(weighted)):
         other, side = _token_and_side(weighted[i])
         prefetch(table, home(_lost_key(merge, queue, other, side), len(table)))
+        if each[weighted[i]].weight >= floor:
+            prefetch(table, home(_new_key(merge, queue, other, side), len(table)))
     for i in range(len(weighted)):
         neighbour, (other, side) = each[weighted[i]], _token_and_side(weighted[i])
         weight, neighbour.weight = neighbour.weight, 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from evenlex.kernels.arrays import Bytes, Int64s
 from evenlex.kernels.intrinsics import match64
 from evenlex.kernels.jit import helper, kernel
-from evenlex.kernels.strings import next_bit
+from evenlex.kernels.strings import count_bits, next_bit
 
 UInt16s = NDArray[np.uint16]
 
@@ -16,6 +16,7 @@ CUT = 1  # a piece starts here
 DROP = 2  # this character belongs to a piece that is removed
 FLAG_BITS = 2
 INSIDE = 0x80  # the class of all but the first byte of a character. In ASCII, a byte is its class.
+CUTS_AT_ONCE = 10
 _ALL = uint64(2**64 - 1)
 _LANE = 800  # no power of two, or the lanes would compete for the same cache sets
 
@@ -53,11 +54,11 @@ def look_up(data: Bytes, table: Bytes, values: Bytes) -> None:
 
 
 @kernel
-def make_symbols(data: Bytes, classes: Bytes, flagged: UInt16s, symbols: UInt16s) -> None:
-    """Each byte's class and flags. `classes` is as `classify` leaves it."""
-    for i in range(uint64(len(symbols))):
+def make_symbols(data: Bytes, classes: Bytes, flagged: UInt16s) -> None:
+    """Put each byte's class above its flags. `classes` is as `classify` leaves it."""
+    for i in range(uint64(len(classes))):
         own = classes[i] * (data[i] >= 0xC0) | data[i] * (data[i] < 0x80) | data[i] & INSIDE
-        symbols[i] = own << FLAG_BITS | flagged[i] & (CUT | DROP)
+        flagged[i] = own << FLAG_BITS | flagged[i] & (CUT | DROP)
 
 
 @helper
@@ -67,19 +68,27 @@ def _step(table: UInt16s, state: np.uint64, symbols: UInt16s, states: UInt16s, i
 
 
 @helper
+def _two_steps(
+    table: UInt16s, state: np.uint64, symbols: UInt16s, states: UInt16s, i: int, step: int
+) -> np.uint64:
+    """Stores to one cache line are faster when they follow each other."""
+    return _step(table, _step(table, state, symbols, states, i), symbols, states, i + step)
+
+
+@helper
 def _run_lanes(table: UInt16s, symbols: UInt16s, states: UInt16s, first: int, step: int) -> None:
     a = b = c = d = e = f = g = h = uint64(0)
     gap = _LANE * step
-    for done in range(_LANE):
-        i = first + done * step
-        a = _step(table, a, symbols, states, i)
-        b = _step(table, b, symbols, states, i + gap)
-        c = _step(table, c, symbols, states, i + 2 * gap)
-        d = _step(table, d, symbols, states, i + 3 * gap)
-        e = _step(table, e, symbols, states, i + 4 * gap)
-        f = _step(table, f, symbols, states, i + 5 * gap)
-        g = _step(table, g, symbols, states, i + 6 * gap)
-        h = _step(table, h, symbols, states, i + 7 * gap)
+    for done in range(_LANE // 2):
+        i = first + 2 * done * step
+        a = _two_steps(table, a, symbols, states, i, step)
+        b = _two_steps(table, b, symbols, states, i + gap, step)
+        c = _two_steps(table, c, symbols, states, i + 2 * gap, step)
+        d = _two_steps(table, d, symbols, states, i + 3 * gap, step)
+        e = _two_steps(table, e, symbols, states, i + 4 * gap, step)
+        f = _two_steps(table, f, symbols, states, i + 5 * gap, step)
+        g = _two_steps(table, g, symbols, states, i + 6 * gap, step)
+        h = _two_steps(table, h, symbols, states, i + 7 * gap, step)
 
 
 @helper
@@ -105,27 +114,39 @@ def _run(table: UInt16s, symbols: UInt16s, states: UInt16s, first: int, step: in
 
 
 @kernel
-def run(
-    backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s, states: UInt16s
-) -> None:
-    """One automaton reads the symbols from the end, and the other its states from the start."""
+def run(backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s) -> None:
+    """One automaton reads the symbols from the end, and the other its states from the start.
+
+    The second one's states replace the symbols.
+    """
     _run(backward, symbols, outlooks, len(symbols) - 1, -1)
-    _run(forward, outlooks, states, 0, 1)
+    _run(forward, outlooks, symbols, 0, 1)
 
 
 @kernel
-def find_pieces(flagged: UInt16s, size: int, dropped: int, starts: Int64s, ends: Int64s) -> int:
-    """List the pieces whose DROP flag is `dropped`, and return their number.
+def find_cuts(flagged: UInt16s, places: Int64s) -> int:
+    """List the places of the CUT flags, and return their number. `flagged` is 64 * n long.
 
-    `flagged` has a CUT at `size`, and then none up to its end, a multiple of 64.
+    Writing a fixed number at a time, and so past the last, spares a mispredicted branch.
     """
-    found, start, wanted = uint64(0), uint64(0), False
-    for base in range(0, size + 1, 64):
+    found = 0
+    for base in range(0, len(flagged), 64):
         cuts = match64(flagged, base, CUT, CUT)
+        at, found = uint64(found), found + count_bits(cuts)
         while cuts:
-            bit, cuts = next_bit(cuts)
-            end = uint64(base) + bit
-            starts[found], ends[found] = start, end
-            found += uint64(wanted)
-            start, wanted = end, flagged[end] & DROP == dropped
+            for _ in range(CUTS_AT_ONCE):
+                bit, cuts = next_bit(cuts)
+                places[at], at = uint64(base) + bit, at + uint64(1)
+    return found
+
+
+@kernel
+def select_pieces(
+    flagged: UInt16s, cuts: Int64s, dropped: int, starts: Int64s, ends: Int64s
+) -> int:
+    """List the pieces between cuts whose DROP flag is `dropped`, and return their number."""
+    found = uint64(0)
+    for i in range(len(cuts) - 1):
+        starts[found], ends[found] = cuts[i], cuts[i + 1]
+        found += uint64(flagged[uint64(cuts[i])] & DROP == dropped)
     return int(found)
