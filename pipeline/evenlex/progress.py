@@ -39,7 +39,12 @@ def warn(message: str) -> None:
 
 
 def _write(kind: str, message: str, plain: str) -> None:
-    print(json.dumps({kind: message}) if _style == "json" else plain, file=sys.stderr, flush=True)
+    _print_line(json.dumps({kind: message}) if _style == "json" else plain)
+
+
+def _print_line(line: str) -> None:
+    """In one write, so that lines from two threads do not mix."""
+    print(f"{line}\n", end="", file=sys.stderr, flush=True)
 
 
 def amount(number: float, unit: str = "bytes") -> str:
@@ -110,7 +115,7 @@ def _lines(name: str, total: int | None) -> Iterator[Show]:
     def flush() -> None:
         nonlocal unshown
         if unshown and _style != "silent":
-            print(unshown, file=sys.stderr, flush=True)
+            _print_line(unshown)
         unshown = ""
 
     yield show

@@ -24,6 +24,7 @@ from evenlex.outputs.publish import check_output, check_permissions, publish
 from evenlex.outputs.vocabulary import vocabulary_file
 from evenlex.process import library_call, release_memory
 from evenlex.report import assessment
+from evenlex.runtime.local import in_background
 from evenlex.text.pretrained import MERGES, VOCABULARY
 
 
@@ -88,9 +89,12 @@ def _train(config: Config, overwrite: bool) -> Run:
         given = job.training_input(tables := keep(tables), dev, phrases and keep(phrases.tables))
         sampled, phrases = phrases and phrases.thresholds, None
         algorithm.check_languages(list(tables), list(dev))
-        warnings += _warn(review(algorithm, given) if algorithm.compares_languages else ())
+        findings = in_background(
+            lambda: _warn(review(algorithm, given) if algorithm.compares_languages else ()),
+            has_room=given.workers > 1 and not config.trainer.memory,
+        )
         model = algorithm.train(given)
-        model = replace(model, warnings=warnings + _warn(model.warnings))
+        model = replace(model, warnings=warnings + findings() + _warn(model.warnings))
         with ThreadPoolExecutor(given.workers) as pool:
             vocabulary = pool.submit(vocabulary_file, job, given, model)
             files = pool.submit(tokenizer_files, model, job.start, job.rules).result()

@@ -53,8 +53,14 @@ def in_threads[Item, Result](
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_background[Result](function: Callable[[], Result]) -> Callable[[], Result]:
-    """Start a call on a thread, and return a function that waits for its result."""
+def in_background[Result](function: Callable[[], Result], has_room: bool) -> Callable[[], Result]:
+    """Start a call on a thread, and return a function that waits for its result.
+
+    Without room for it, in cores and in memory, the call is made at once in this thread.
+    """
+    if not has_room:
+        done = function()
+        return lambda: done
     pool = ThreadPoolExecutor(1)
     result = pool.submit(function).result
     pool.shutdown(wait=False)

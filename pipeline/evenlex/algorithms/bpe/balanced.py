@@ -87,27 +87,31 @@ class _Balancing:
         others = int(is_protected.any()) + is_large
         sizes = np.array([symbols(table, options) for table in self._words.values()])
         start = first_weights(self._weighing.first_shares, sizes / sizes.sum(), is_protected)
-        # A training on small tables keeps one core busy, which leaves others for this work.
-        meanwhile = in_background if options.workers > 1 and not options.has_budget else lambda f: f
+        # A training on small tables keeps one core busy, which leaves others for other work.
+        has_room = options.workers > 1 and not options.has_budget
         with progress.stage(
             "Balancing", (TRAININGS + others) * training.wanted, "merges"
         ) as advance:
-            whole = meanwhile(lambda: self._trials(training, advance))
-            trials = (
-                self._trials(training.with_corpus(thinned(self._words, room)), advance, False)
-                if is_large
-                else whole()
+            trials = self._trials(
+                training.with_corpus(thinned(self._words, room, options)) if is_large else training,
+                advance,
+                keeps_models=not is_large,
             )
-            measure = meanwhile(trials.standard_costs) if is_protected.any() else None
+            measure = in_background(trials.standard_costs, has_room) if is_protected.any() else None
             trial = trials.train(*start)
             standard, later = measure() if measure else (self.allowed, self.allowed)
             limits = standard * (1 + self.allowed) * (1 - THINNING_MARGIN * is_large)
+            whole = (
+                in_background(lambda: self._trials(training, advance), has_room)
+                if is_large
+                else None
+            )
             found, stalled = search(trials.train, self._problem(limits, limits), trial, False)
-            trial = whole().train(found.fair, found.weights, is_last=True) if is_large else found
+            trainings = trials.count + others
+            del trials
+            trial = whole().train(found.fair, found.weights, is_last=True) if whole else found
         harm = found.costs / standard - 1
-        return _Outcome(
-            trial, stalled, harm, trials.count + others, later * (trial.costs / found.costs)
-        )
+        return _Outcome(trial, stalled, harm, trainings, later * (trial.costs / found.costs))
 
     def of_phrases(self, before: _Outcome) -> _Outcome:
         """From the first stage's weights, aim to cost nobody more than ordinary merges would."""

@@ -26,9 +26,9 @@ from evenlex.model.vocabulary import usage_rows
 from evenlex.progress import Advance
 from evenlex.text.bytelevel import ALPHABET
 
-FIRST_CAUTION = 2.0
+FIRST_CAUTION = 1.4
 CAUTION_GROWTH = 32.0
-FLOOR_EXPONENT = 2.0
+FLOOR_EXPONENT = 1.7
 STEPS = 128  # how often the floor is raised and progress shown
 
 

@@ -1,6 +1,6 @@
 """The index of pairs that merging works from: built by a scan of the words, and grown on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
@@ -73,9 +73,7 @@ class PairIndex:
             tallies = list(pool.map(lambda piece: _tally(words, piece), pieces))
             each = np.zeros(words.texts["queue"].max() + 1, QUEUE)
             tracked = {
-                queue: _track(
-                    _summed([tallies[i] for i in own], pool), each[queue], tokens, rules, most
-                )
+                queue: _track([tallies[i] for i in own], each[queue], tokens, rules, most, pool)
                 for queue, own in groupby(range(len(pieces)), lambda i: pieces[i].queue)
             }
             keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
@@ -155,45 +153,67 @@ def _tally(words: Words, piece: _Piece) -> Records:
     return table[: tally_sorted(words, piece.start, listed, table)]
 
 
-def _summed(tallies: list[Records], pool: ThreadPoolExecutor) -> Int64s:
-    """A row of the distinct keys in order, and a row of their weights. Threads share them."""
-    bounds = max(tallies, key=len)["key"][KEYS_PER_RANGE::KEYS_PER_RANGE]
+def _summed(parts: Sequence[Records]) -> tuple[Int64s, Int64s]:
+    """The distinct keys in order, and their weights."""
+    keys = _distinct(np.concatenate([part["key"] for part in parts]))
+    weights = np.zeros_like(keys)
+    for part in parts:
+        weights[np.searchsorted(keys, part["key"])] += part["weight"]
+    return keys, weights
 
-    def add(*parts: Records) -> Int64s:
-        keys = _distinct(np.concatenate([part["key"] for part in parts]))
-        weights = np.zeros_like(keys)
-        for part in parts:
-            weights[np.searchsorted(keys, part["key"])] += part["weight"]
-        return np.stack([keys, weights])
 
-    ranges = (np.split(tally, tally["key"].searchsorted(bounds)) for tally in tallies)
-    return np.hstack(list(pool.map(add, *ranges)))
+def _nth_largest(values: Int64s, n: int) -> int:
+    return int(np.partition(values, -n)[-n]) if len(values) > n else 0
 
 
 def _track(
-    summed: Int64s, queue: np.void, tokens: Tokens, rules: Rules, most: int
+    tallies: list[Records],
+    queue: np.void,
+    tokens: Tokens,
+    rules: Rules,
+    most: int,
+    pool: ThreadPoolExecutor,
 ) -> tuple[Int64s, Int64s]:
-    """The keys and counts that a queue starts with. Notes in it what was turned away."""
-    keys, counts = summed
-    symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
-    counts[symbols > rules.most_symbols] = 0
+    """The keys and counts of about the `most` best pairs. Notes in the queue what was turned away.
+
+    Threads share the sums by ranges of keys, and drop at once what one tally shows to be too low.
+    """
+    largest = max(tallies, key=len)
+    least = max(rules.least_weight, _nth_largest(largest["weight"], most))
+
+    def candidates(*parts: Records) -> tuple[Int64s, Int64s, int]:
+        keys, counts = _summed(parts)
+        symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
+        counts[symbols > rules.most_symbols] = 0
+        kept = counts >= least
+        return keys[kept], counts[kept], counts[~kept].max(initial=0)
+
+    bounds = largest["key"][KEYS_PER_RANGE::KEYS_PER_RANGE]
+    ranges = (np.split(tally, tally["key"].searchsorted(bounds)) for tally in tallies)
+    keys, counts, dropped = map(np.hstack, zip(*pool.map(candidates, *ranges), strict=True))
     queue["last"] = best = counts.max(initial=0)
-    floor = int(np.partition(counts, -most)[-most]) if len(counts) > most else 0
-    kept = counts >= max(rules.least_weight, int(best * rules.floor_share), floor)
-    queue["turned_away"] = counts[~kept].max(initial=0)
+    kept = counts >= max(int(best * rules.floor_share), _nth_largest(counts, most))
+    queue["turned_away"] = counts[~kept].max(initial=dropped.max())
     return keys[kept], counts[kept]
+
+
+def _common(one: Int64s, other: Int64s) -> tuple[Int64s, Int64s]:
+    """The indices in each of two ascending arrays of the values that both hold."""
+    if len(one) > len(other):
+        return _common(other, one)[::-1]
+    places = np.searchsorted(other, one, "right") - 1
+    found = np.flatnonzero(other[places] == one)
+    return found, places[found]
 
 
 def _allot(keys: Int64s, tallies: list[Records], slots: int) -> tuple[PairPositions, list[Records]]:
     """A slice for each key, and per piece the cursors at which it writes its positions."""
     sizes, found = np.zeros_like(keys), []
     for tally in tallies:
-        pairs = np.searchsorted(keys, tally["key"], "right") - 1
-        is_tracked = keys[pairs] == tally["key"]
-        pairs = pairs[is_tracked]
+        pairs, tracked = _common(keys, tally["key"])
         cursors = np.empty(len(pairs), CURSOR)
         cursors["key"], cursors["next"] = keys[pairs], sizes[pairs]
-        sizes[pairs] += tally["hits"][is_tracked]
+        sizes[pairs] += tally["hits"][tracked]
         found.append((pairs, cursors))
     starts, filled = FIRST_SLICE + np.cumsum(sizes) - sizes, FIRST_SLICE + int(sizes.sum())
     for pairs, cursors in found:

@@ -5,6 +5,7 @@ trains on the phrases and on the words, which are weighted as in the first. It d
 tokens of long words, which are mostly one source's terms and gain little on other text.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from typing import Any
 
@@ -147,14 +148,15 @@ class Trials:
         words["count"] = words["occurrences"] = 0  # the phrases hold the same text
 
 
-def thinned(tables: Tables, room: int) -> Tables:
+def thinned(tables: Tables, room: int, options: MergeOptions) -> Tables:
     """Unbiased samples of the tables, with about so many bytes of distinct words in all."""
-    costs = [
-        budget.costs_by_step(table, 1.0, Footprint(0, 0, 0), True).with_columns(
-            source=0, language=pl.lit(name), weight=1.0
-        )
-        for name, table in tables.items()
-    ]
-    chosen = budget.choose_thresholds(budget.cost_curves(pl.concat(costs)), room)
-    thresholds = dict(chosen.select("language", "threshold").rows())
-    return {name: sample(table, 1, thresholds[name], "search") for name, table in tables.items()}
+
+    def costs(name: str) -> pl.DataFrame:
+        own = budget.costs_by_step(tables[name], 1.0, Footprint(0, 0, 0), True)
+        return own.with_columns(source=0, language=pl.lit(name), weight=1.0)
+
+    with ThreadPoolExecutor(1 if options.has_budget else options.workers) as pool:
+        curves = budget.cost_curves(pl.concat(pool.map(costs, tables)))
+        chosen = dict(budget.choose_thresholds(curves, room).select("language", "threshold").rows())
+        samples = pool.map(lambda name: sample(tables[name], 1, chosen[name], "search"), tables)
+        return dict(zip(tables, samples, strict=True))
