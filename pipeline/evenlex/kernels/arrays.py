@@ -68,6 +68,12 @@ def strings(data: Bytes, offsets: Int64s) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
 
+def distinct(values: Int64s) -> Int64s:
+    """The distinct values, none negative, in order. `np.unique` hashes, and is many times slower."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) != 0]
+
+
 def offsets_of(items: Sequence[Any]) -> Int64s:
     """The offsets of strings or lists once they are joined."""
     offsets = np.zeros(len(items) + 1, np.int64)

@@ -122,6 +122,8 @@ class MergeEngine:
             del state
             if made := int(self._log.size[0]) - logged:
                 parts = max(1, min(most_parts, int(self._log.work[0]) // made // LEAST_PART))
+            if done < self._planned // STEPS <= self.done:  # later merges touch little of it
+                shared = shared._replace(new_pairs=np.empty_like(shared.new_pairs))
             match status:
                 case loop.TABLE_FULL:
                     index.grow_table()

@@ -16,7 +16,7 @@ from evenlex.counts.tables import OCCURRENCES
 from evenlex.encoding.models import merge_in_place, merge_table
 from evenlex.encoding.rows import Rows, RowTable, concatenate, map_blocks
 from evenlex.errors import UserError
-from evenlex.kernels.arrays import Bytes, Int32s, Int64s, int64s, string_buffers
+from evenlex.kernels.arrays import Bytes, Int32s, Int64s, distinct, int64s, string_buffers
 from evenlex.kernels.bpe.cells import END_CELLS, cell_type
 from evenlex.kernels.bpe.spelling import FORMS, VANISHES, lay_out, spell
 from evenlex.kernels.bpe.words import BLOCK_BITS, RUN, TEXT, Words
@@ -43,8 +43,8 @@ class _SpelledTable(NamedTuple):
 
 def _ranks(values: Int64s) -> tuple[Int64s, Int64s]:
     """The distinct values in ascending order, and each value's index among them."""
-    distinct = np.unique(values)
-    return distinct, np.searchsorted(distinct, values)
+    ordered = distinct(values)
+    return ordered, np.searchsorted(ordered, values)
 
 
 def _runs(table: pa.Table) -> tuple[Int64s, Int64s, Int64s]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenlex.kernels.arrays import Int64s
+from evenlex.kernels.arrays import Int64s, distinct
 from evenlex.kernels.bpe import ID_BITS, MAX_ID, Records
 from evenlex.kernels.bpe.loop import Rules
 from evenlex.kernels.bpe.pair_counts import (
@@ -42,7 +42,7 @@ PAIRS_PER_MERGE = 8  # at first, the best so many pairs are tracked for each mer
 KEYS_PER_RANGE = 1 << 15
 CELLS_PER_SLOT = 8
 FIRST_SLOTS = 1 << 15
-SLOTS_PER_MERGE = 30  # seldom needs to grow
+SLOTS_PER_MERGE = 20  # seldom needs to grow
 MOST_HOLES = 1 << 16
 
 
@@ -76,7 +76,7 @@ class PairIndex:
                 queue: _track([tallies[i] for i in own], each[queue], tokens, rules, most, pool)
                 for queue, own in groupby(range(len(pieces)), lambda i: pieces[i].queue)
             }
-            keys = _distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
+            keys = distinct(np.concatenate([[0], *(keys for keys, _ in tracked.values())]))
             entries = sum(len(counts) for _, counts in tracked.values())
             slots = FIRST_SLOTS + 4 * entries + SLOTS_PER_MERGE * merges
             self.places, cursors = _allot(keys, tallies, slots)
@@ -124,11 +124,6 @@ def _slices(slots: int) -> Records:
     return np.zeros(slots // 2 + 1, SLICE)
 
 
-def _distinct(keys: Int64s) -> Int64s:
-    keys = np.sort(keys)  # several times faster than np.unique's hashing
-    return keys[np.diff(keys, prepend=-1) != 0]
-
-
 def _pieces(words: Words, ids: int) -> Iterator[_Piece]:
     start = 1
     for queue, texts in groupby(words.texts[["queue", "end"]].tolist(), lambda text: text[0]):
@@ -155,7 +150,7 @@ def _tally(words: Words, piece: _Piece) -> Records:
 
 def _summed(parts: Sequence[Records]) -> tuple[Int64s, Int64s]:
     """The distinct keys in order, and their weights."""
-    keys = _distinct(np.concatenate([part["key"] for part in parts]))
+    keys = distinct(np.concatenate([part["key"] for part in parts]))
     weights = np.zeros_like(keys)
     for part in parts:
         weights[np.searchsorted(keys, part["key"])] += part["weight"]

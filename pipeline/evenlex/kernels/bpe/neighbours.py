@@ -30,6 +30,7 @@ NEIGHBOUR = np.dtype(
     },
     align=True,
 )
+AHEAD = 24  # new pairs
 
 
 class Neighbours(NamedTuple):
@@ -50,12 +51,13 @@ def add(
 ) -> tuple[int, int]:
     """Add to a neighbour's sums. Takes and returns the lengths of `weighted` and `seen`.
 
-    The lists grow without a branch, because that branch could not be predicted.
+    A neighbour that has a weight is in both lists already.
     """
     own = neighbours.each[which]
-    neighbours.weighted[np.uint64(weighted)] = neighbours.seen[np.uint64(seen)] = which
-    weighted += (own.weight == 0) & (weight != 0)
-    seen += own.new_pairs == 0
+    if own.weight == 0:
+        neighbours.weighted[np.uint64(weighted)] = neighbours.seen[np.uint64(seen)] = which
+        weighted += weight != 0
+        seen += own.new_pairs == 0
     own.weight += weight
     own.new_pairs += new_pairs
     return weighted, seen
@@ -65,6 +67,12 @@ def add(
 def _token_start(new_pairs: Records, first: int) -> int:
     """Where the token stands whose two new pairs begin at `first`."""
     return new_pairs[np.uint64(first + RIGHT)].start
+
+
+@helper
+def _coming(new_pairs: Records, i: int) -> int:
+    """The neighbour whose memory to prefetch at new pair i."""
+    return new_pairs[np.uint64(min(i + AHEAD, len(new_pairs) - 1))].neighbour
 
 
 @helper
@@ -88,6 +96,7 @@ def gather(
             end, weight, count = words.runs[run].end, words.runs[run].weight, words.runs[run].count
             while i < len(new_pairs) and _token_start(new_pairs, i) < end:
                 for side in (LEFT, RIGHT):
+                    prefetch(neighbours.each, _coming(new_pairs, i + side))
                     which = new_pairs[np.uint64(i + side)].neighbour
                     weighted, seen = add(neighbours, which, weight, 1, weighted, seen)
                 i, saved = i + 2, saved + count
@@ -170,6 +179,7 @@ def file_positions(
 ) -> None:
     """Write each new pair's position to its slice, or else at `waste`. Then clear `each`."""
     for i in range(len(new_pairs)):
+        prefetch(positions, each[_coming(new_pairs, i)].next)
         neighbour = each[new_pairs[i].neighbour]
         positions[np.uint64(max(neighbour.next, waste))] = new_pairs[i].start
         neighbour.next += neighbour.next != 0
