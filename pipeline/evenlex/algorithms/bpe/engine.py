@@ -50,7 +50,7 @@ class Policy(NamedTuple):
 
     turns: Turns
     ties_by_text: bool = False
-    audit: bool = False  # the runs' weights are not their counts
+    audit: bool = False  # the runs' weights are not their counts, and true counts are needed
     discounts: bool = False  # pairs that make tokens of long words rank below their weight
 
 

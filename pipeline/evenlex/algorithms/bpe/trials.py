@@ -130,7 +130,8 @@ class Trials:
 
     def _run(self, engine: MergeEngine) -> Int64s:
         """Run an engine, and return the lengths of the judged texts."""
-        engine.run(Policy(take_turns(), audit=True, discounts=self._has_phrases), self._advance)
+        audit = self._keeps_models or self._training.options.min_frequency > 1
+        engine.run(Policy(take_turns(), audit=audit, discounts=self._has_phrases), self._advance)
         return engine.words.lengths[self._groups.judged_texts]
 
     def _weigh(self, runs: Records, fair: Floats, weights: Floats) -> None:
