@@ -87,6 +87,11 @@ class Job:
         check_budget(self.algorithm.footprint, self.config.trainer.memory, has_report)
 
     @property
+    def has_room(self) -> bool:
+        """Whether the driver may do two steps at once: it has the cores, and no memory budget."""
+        return self.runtime.cores > 1 and not self.config.trainer.memory
+
+    @property
     def longest_line(self) -> int | None:
         """The most bytes in a line of dev or evaluation text that is held in memory."""
         return LONGEST_SENTENCE if self.config.trainer.memory else None

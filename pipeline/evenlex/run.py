@@ -91,7 +91,7 @@ def _train(config: Config, overwrite: bool) -> Run:
         algorithm.check_languages(list(tables), list(dev))
         findings = in_background(
             lambda: _warn(review(algorithm, given) if algorithm.compares_languages else ()),
-            has_room=given.workers > 1 and not config.trainer.memory,
+            job.has_room,
         )
         model = algorithm.train(given)
         model = replace(model, warnings=warnings + findings() + _warn(model.warnings))

@@ -42,6 +42,20 @@ def test_counts_are_exact_for_any_workers_and_shards(
     assert not leftovers(tmp_path / "run/counts")
 
 
+@pytest.mark.parametrize("include", [["eng"], None])
+def test_a_small_local_count_reads_no_piece_back(
+    tmp_path, expected, shard_bytes, monkeypatch, include
+):
+    shard_bytes(2000)
+    config = settings(tmp_path, workers=3)
+    config["corpus"][0] |= {"include": include} if include else {}
+    wanted = {language: expected[language] for language in include or expected}
+    with monkeypatch.context() as patch:
+        patch.delattr(counts_store, "read_verified")
+        assert loaded_counts(config) == wanted
+    assert stored_counts(config) == wanted
+
+
 def test_a_cramped_reduce_is_partitioned_and_exact(tmp_path, expected, cramped, monkeypatch):
     monkeypatch.setattr(counts_store, "GROUP_ROWS", 100)
     assert loaded_counts(settings(tmp_path)) == expected

@@ -52,6 +52,22 @@ def test_long_words_with_equal_hashes_stay_apart():
     assert seen.add(words.data, words.filled()).tolist() == [1]
 
 
+def test_words_that_differ_in_one_byte_or_in_length_stay_apart():
+    words = {
+        fill * place + other + fill * (size - place - 1)
+        for fill, other in ("\0\0", "\0\x7f", "ab")
+        for size in range(1, 70)
+        for place in range(size)
+    }
+    assert our_counts(WHOLE, sorted(words) * 3) == dict.fromkeys(words, 3)
+
+
+def test_a_word_in_every_byte_at_any_length():
+    rules = make_rules(preset="gpt2")
+    for size in range(1, 140):
+        assert our_words(rules, [("a1" * size)[:size]]) == [list("a1" * size)[:size]]
+
+
 def test_counts_have_64_bits(monkeypatch):
     monkeypatch.setattr(text_counter, "SMALL_BATCH", 0)
     counter = WordCounter(make_rules(preset="metaspace"))

@@ -69,7 +69,7 @@ def strings(data: Bytes, offsets: Int64s) -> pa.Array:
 
 
 def distinct(values: Int64s) -> Int64s:
-    """The distinct values, none negative, in order. `np.unique` hashes, and is many times slower."""
+    """The distinct values, none negative, in order. `np.unique` hashes, and is far slower."""
     values = np.sort(values)
     return values[np.diff(values, prepend=-1) != 0]
 

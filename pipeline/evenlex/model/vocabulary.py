@@ -12,7 +12,7 @@ import polars as pl
 from tokenizers import AddedToken
 
 from evenlex.kernels.arrays import Int64s
-from evenlex.text.bytelevel import ALPHABET, printable
+from evenlex.text.bytelevel import BYTE_OF, printable
 
 COLUMNS = {"language": pl.String, "uses": pl.Int64}  # those that take a corpus
 
@@ -77,7 +77,6 @@ def _decoded(tokens: pl.Series) -> pl.Series:
     """Each byte-level token's text. One call for all is several times faster than one for each."""
     separator = secrets.token_hex(5) + "|"
     points = np.frombuffer(tokens.str.join(separator).item().encode("utf-16-le"), np.uint16)
-    byte_of = np.zeros(1 << 16, np.uint8)
-    byte_of[list(map(ord, ALPHABET))] = range(256)
+    byte_of = np.frombuffer(BYTE_OF.ljust(1 << 16, b"\0"), np.uint8)
     text = byte_of[points].tobytes().decode(errors="replace")
     return pl.Series([text]).str.split(separator).explode()

@@ -19,6 +19,7 @@ from evenlex.report.growth import merge_tree
 from evenlex.report.page import Page, with_baseline
 from evenlex.report.training import Trained, assess
 from evenlex.report.vocabulary import rarity
+from evenlex.runtime.local import in_background
 from evenlex.text.pretrained import TOKENIZER, VOCABULARY
 
 
@@ -31,8 +32,9 @@ def assessment(
     texts: Sequence[Text],
 ) -> tuple[dict[str, bytes], dict[str, int]]:
     """The metrics and, given texts, the report, by file name; and figures for the manifest."""
+    tree = in_background(lambda: merge_tree(model, job.start.prefix), job.has_room)
     tokenizer, made = Tokenizer.from_buffer(files[TOKENIZER]), {}
-    own = Trained(tokenizer, Encoder(tokenizer, given.workers), merge_tree(model, job.start.prefix))
+    own = Trained(tokenizer, Encoder(tokenizer, given.workers), tree())
     tokens = pl.read_parquet(files[VOCABULARY])
     if dev:
         tally = tally_texts(own.encoder, dev, given.workers)

@@ -10,6 +10,7 @@ _spare = count(0x100)
 ALPHABET = tuple(chr(byte if byte in _PRINTABLE else next(_spare)) for byte in range(256))
 
 _BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
+BYTE_OF = bytes(_BYTES.get(point, 0) for point in range(max(_BYTES) + 1))  # by code point
 
 _SPACES = " ▁" + ALPHABET[ord(" ")]
 _BLANKS = _SPACES + "".join(ALPHABET[byte] for byte in b"\t\n\r")

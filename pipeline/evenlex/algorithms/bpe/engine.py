@@ -24,7 +24,7 @@ from evenlex.kernels.bpe.turns import LANGUAGE, Turns
 from evenlex.kernels.bpe.words import NEW_PAIR, Words, count_tokens
 from evenlex.model.vocabulary import usage_rows
 from evenlex.progress import Advance
-from evenlex.text.bytelevel import ALPHABET
+from evenlex.text.bytelevel import BYTE_OF
 
 FIRST_CAUTION = 1.4
 CAUTION_GROWTH = 32.0
@@ -207,9 +207,6 @@ def _tokens(vocabulary: Vocabulary, capacity: int, options: MergeOptions) -> Tok
     text, first_offsets = string_buffers(string_column(first))
     offsets, symbols = np.zeros(capacity + 1, np.int64), np.zeros(capacity, np.int32)
     offsets[: len(first) + 1], symbols[1 : len(first)] = first_offsets, vocabulary.symbols
-    byte_of = np.zeros(ord(max(ALPHABET)) + 1 if options.spells_bytes else 0, np.uint8)
-    if options.spells_bytes:
-        byte_of[list(map(ord, ALPHABET))] = range(256)
     tokens = Tokens(
         text=np.pad(text, (0, 8 * capacity)),
         offsets=offsets,
@@ -218,7 +215,7 @@ def _tokens(vocabulary: Vocabulary, capacity: int, options: MergeOptions) -> Tok
         size=np.ones(1, np.int64),
         prefix=np.array(list(options.prefix.encode()), np.uint8),
         suffix=np.array(list(options.suffix.encode()), np.uint8),
-        byte_of=byte_of,
+        byte_of=np.array(list(BYTE_OF if options.spells_bytes else b""), np.uint8),
         scripts=options.scripts,
     )
     adopt(tokens, len(first))

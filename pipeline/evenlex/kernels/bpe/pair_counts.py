@@ -9,7 +9,7 @@ below those being merged is not entered at all. A queue remembers the highest su
 from typing import NamedTuple
 
 from evenlex.kernels.arrays import Int64s
-from evenlex.kernels.bpe import Records, find, left_of, record, right_of
+from evenlex.kernels.bpe import Records, find, home, left_of, record, right_of
 from evenlex.kernels.bpe.tokens import Tokens, compare, word_length
 from evenlex.kernels.intrinsics import prefetch
 from evenlex.kernels.jit import helper, kernel
@@ -115,6 +115,8 @@ def leading_count(pair_counts: PairCounts, tokens: Tokens, queue: int) -> int:
     own = pair_counts.each[queue]
     while own.size > 0:
         top = pair_counts.heap[own.start]
+        for child in range(own.start + 1, own.start + min(own.size, 3)):  # one is the next top
+            prefetch(pair_counts.table, home(pair_counts.heap[child].key, len(pair_counts.table)))
         count = pair_counts.table[find(pair_counts.table, top.key)].count
         count = _priority(pair_counts, tokens, top.key, count)
         if count == top.count:
