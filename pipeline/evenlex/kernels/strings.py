@@ -12,6 +12,7 @@ from evenlex.kernels.jit import helper, kernel
 
 CODE_POINTS = 0x110000
 LF, CR = 10, 13
+FEEDS_AT_ONCE = 3
 
 
 @helper
@@ -89,17 +90,32 @@ def count_line_ends(data: Bytes) -> tuple[int, int]:
     """The number of LFs, and of CRs."""
     feeds = returns = 0
     for base in range(0, len(data), 64):
-        feeds += count_bits(_places_of(LF, data, base))
-        returns += count_bits(_places_of(CR, data, base))
+        feeds += _count_bits(_places_of(LF, data, base))
+        returns += _count_bits(_places_of(CR, data, base))
     return feeds, returns
 
 
 @helper
-def count_bits(bits: np.uint64) -> int:
+def _count_bits(bits: np.uint64) -> int:
     count = 0
     while bits:
         count, bits = count + 1, next_bit(bits)[1]
     return count
+
+
+@helper
+def list_bits(bits: np.uint64, base: int, at_once: int, places: Int64s, found: int) -> int:
+    """Append `base` plus each set bit's place to `places[:found]`, and return the new length.
+
+    Writing `at_once` at a time, and so past the last, spares a mispredicted branch.
+    """
+    at, found = uint64(found), found + _count_bits(bits)
+    while True:
+        for _ in range(at_once):
+            bit, bits = next_bit(bits)
+            places[at], at = uint64(base) + bit, at + uint64(1)
+        if not bits:
+            return found
 
 
 @helper
@@ -118,17 +134,14 @@ def _places_of(byte: int, data: Bytes, base: int) -> np.uint64:
 def _find_feeds(data: Bytes, start: int, offsets: Int64s) -> None:
     found = 1
     for base in range(start, len(data), 64):
-        feeds = _places_of(LF, data, base)
-        while feeds:
-            bit, feeds = next_bit(feeds)
-            offsets[found], found = uint64(base + 1) + bit, found + 1
+        found = list_bits(_places_of(LF, data, base), base + 1, FEEDS_AT_ONCE, offsets, found)
 
 
 def line_offsets(data: Bytes, start: int, feeds: int) -> Int64s:
     """0, and the place after each of the `feeds` LFs that `data` has from `start` on."""
-    offsets = np.zeros(feeds + 1, np.int64)
+    offsets = np.zeros(feeds + 1 + FEEDS_AT_ONCE, np.int64)
     _find_feeds(data, start, offsets)
-    return offsets
+    return offsets[: feeds + 1]
 
 
 @kernel

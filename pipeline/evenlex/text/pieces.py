@@ -8,7 +8,7 @@ import numpy as np
 from evenlex.kernels.arrays import Bytes, Int32s, Int64s, byte_rows
 from evenlex.kernels.text import PADDING, edits
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 3 << 17
 
 
 class Spans(NamedTuple):

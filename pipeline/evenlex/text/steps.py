@@ -29,7 +29,7 @@ class Splitter:
     def __call__(self, pieces: Pieces, dropped: int = 0) -> Spans:
         """The pieces that are kept, or with `automata.DROP` those that are removed."""
         flagged = self._flags(pieces)
-        cuts = np.empty(pieces.size + automata.CUTS_AT_ONCE, np.int64)
+        cuts = np.empty(pieces.size + 1 + automata.CUTS_AT_ONCE, np.int64)
         cuts = cuts[: automata.find_cuts(flagged, cuts)]
         if not self._removes:
             return Spans(cuts[:-1], cuts[1:])

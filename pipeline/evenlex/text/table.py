@@ -17,7 +17,7 @@ MAX_WORD_BYTES = 1 << 28
 
 _SLOT = int(kernels.SLOT)
 
-_STEP = 1 << 15  # words per call of the kernel, which needs room for all of them to be new
+_STEP = 1 << 16  # words per call of the kernel, which needs room for all of them to be new
 
 
 class WordTable:

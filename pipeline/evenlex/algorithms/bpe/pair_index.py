@@ -181,7 +181,7 @@ def _track(
         symbols = tokens.symbols[keys >> ID_BITS].astype(np.int64) + tokens.symbols[keys & MAX_ID]
         counts[symbols > rules.most_symbols] = 0
         kept = counts >= least
-        return keys[kept], counts[kept], counts[~kept].max(initial=0)
+        return keys[kept], counts[kept], int(counts[~kept].max(initial=0))
 
     bounds = largest["key"][KEYS_PER_RANGE::KEYS_PER_RANGE]
     ranges = (np.split(tally, tally["key"].searchsorted(bounds)) for tally in tallies)

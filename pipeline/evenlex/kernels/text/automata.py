@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from evenlex.kernels.arrays import Bytes, Int64s
 from evenlex.kernels.intrinsics import match64
 from evenlex.kernels.jit import helper, kernel
-from evenlex.kernels.strings import count_bits, next_bit
+from evenlex.kernels.strings import list_bits, next_bit
 
 UInt16s = NDArray[np.uint16]
 
@@ -125,18 +125,10 @@ def run(backward: UInt16s, forward: UInt16s, symbols: UInt16s, outlooks: UInt16s
 
 @kernel
 def find_cuts(flagged: UInt16s, places: Int64s) -> int:
-    """List the places of the CUT flags, and return their number. `flagged` is 64 * n long.
-
-    Writing a fixed number at a time, and so past the last, spares a mispredicted branch.
-    """
+    """List the places of the CUT flags, and return their number. `flagged` is 64 * n long."""
     found = 0
     for base in range(0, len(flagged), 64):
-        cuts = match64(flagged, base, CUT, CUT)
-        at, found = uint64(found), found + count_bits(cuts)
-        while cuts:
-            for _ in range(CUTS_AT_ONCE):
-                bit, cuts = next_bit(cuts)
-                places[at], at = uint64(base) + bit, at + uint64(1)
+        found = list_bits(match64(flagged, base, CUT, CUT), base, CUTS_AT_ONCE, places, found)
     return found
 
 
