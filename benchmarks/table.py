@@ -13,7 +13,9 @@ import argparse
 import json
 import re
 import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import median_low
 
 from bench import Bench
 from measure import Cost
@@ -21,16 +23,21 @@ from rows import ROWS
 
 
 def record(job):
-    bench = Bench(job)
-    file = bench.work / "rows.json"
-    results = json.loads(file.read_text()) if file.exists() else {}
-    for row in ROWS:
-        if re.search(job.only, row.work) and row.applies(bench):
-            with row.setting(bench):
-                costs = [time and time(bench) for time in (row.other, row.command, row.python)]
-            results[row.work] = costs
-            file.write_text(json.dumps(results, indent=1))
-            print(row.work, *cells(costs), row.verdict(bench), sep=" | ", flush=True)
+    """Each round times every chosen row, so that a machine's drift falls on all alike."""
+    rounds = defaultdict(list)
+    for _ in range(job.rounds):
+        bench = Bench(job)
+        file = bench.work / "rows.json"
+        results = json.loads(file.read_text()) if file.exists() else {}
+        for row in ROWS:
+            if re.search(job.only, row.work) and row.applies(bench):
+                with row.setting(bench):
+                    costs = [time and time(bench) for time in (row.other, row.command, row.python)]
+                rounds[row.work].append(costs)
+                columns = zip(*rounds[row.work], strict=True)
+                results[row.work] = [median_low(own) if own[0] else None for own in columns]
+                file.write_text(json.dumps(results, indent=1))
+                print(row.work, *cells(costs), row.verdict(bench), sep=" | ", flush=True)
 
 
 def seconds(cost):
@@ -88,6 +95,7 @@ def main():
     measuring.add_argument("--only", default="", metavar="REGEX", help="of the rows' names")
     measuring.add_argument("--patience", type=float, metavar="SECONDS", help="with each peer")
     measuring.add_argument("--repeat-for", type=float, default=4, metavar="SECONDS")
+    measuring.add_argument("--rounds", type=int, default=1, help="of which medians are kept")
     measuring.add_argument("--reuse", action="store_true", help="the peers' recorded times")
     showing.set_defaults(run=show)
     showing.add_argument("names", nargs="+")

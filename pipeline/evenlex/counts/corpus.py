@@ -1,6 +1,8 @@
 """A corpus: its stored word tables, counted if they are missing, and loaded for a trainer."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from evenlex import progress, storage
 from evenlex.config.source import Source
@@ -23,7 +25,8 @@ from evenlex.counts.tasks import LARGEST_TASK, Counted, CountTask, PartialTable
 from evenlex.errors import UserError
 from evenlex.process import release_memory
 from evenlex.runtime import Runtime
-from evenlex.runtime.tasks import run_bundled
+from evenlex.runtime.local import threads_enough
+from evenlex.runtime.tasks import Engine, run_bundled
 from evenlex.sources.languages import check_language_count, check_rows_included
 from evenlex.sources.plan import Plan, measure_on
 from evenlex.sources.quotas import NO_QUOTAS, Quotas
@@ -187,18 +190,7 @@ class Corpus:
             and all(map(storage.is_local, urls))
         ):
             engine = self._runtime.on_cores
-        share = max(nbytes / engine.workers, 2)
-        limit = int(engine.task_memory * COUNTER_SHARE)
-        # Under a budget, or if they prove large, tables may not fit until they are thinned.
-        hold = not self._runtime.is_on_ray and not self._memory and nbytes < LARGEST_TASK
-        budget = None if self._runtime.is_on_ray else self._memory
-        # Threads that count one table end at about the same time, and fewer parts are less to sum.
-        cuts = 1 if hold and len(unfinished) == 1 else 2
-        tasks = [
-            CountTask(folder, shards, checkpoint, self._rules, limit, hold, budget)
-            for folder, table in unfinished.items()
-            for shards, checkpoint in table.ranges(share, cuts)
-        ]
+        tasks = self._tasks(unfinished.values(), nbytes, engine)
         room = engine.task_memory // 2
         for task, result in run_bundled(engine, "Counting", tasks):
             room -= sum(piece.nbytes for piece in result.pieces)
@@ -211,6 +203,27 @@ class Corpus:
                 unfinished[task.folder].counted.add(result)
         release_memory()
         return {folder: table.counted for folder, table in unfinished.items()}
+
+    def _tasks(
+        self, tables: Collection[PartialTable], nbytes: int, engine: Engine
+    ) -> list[CountTask]:
+        limit = int(engine.task_memory * COUNTER_SHARE)
+        # Under a budget, or if they prove large, tables may not fit until they are thinned.
+        hold = not self._runtime.is_on_ray and not self._memory and nbytes < LARGEST_TASK
+        budget = None if self._runtime.is_on_ray else self._memory
+
+        def cut(share: float) -> list[CountTask]:
+            return [
+                CountTask(table.folder, shards, checkpoint, self._rules, limit, hold, budget)
+                for table in tables
+                for shards, checkpoint in table.ranges(share)
+            ]
+
+        # Threads that share one task end together, and their sum needs no files.
+        workers, whole = engine.workers, cut(math.inf) if hold else []
+        if len(whole) == 1 and threads_enough(whole[0].effort, workers) == workers:
+            return [replace(whole[0], threads=min(workers, len(whole[0].shards)))]
+        return cut(max(nbytes / workers, 2))
 
     def _verify(self) -> None:
         self._count()

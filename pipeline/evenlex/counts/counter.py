@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from evenlex import progress
-from evenlex.counts.tables import add_tables, check_total, rows_of, sum_rows, word_table
+from evenlex.counts.tables import add_by_language, check_total, rows_of, sum_rows, word_table
 from evenlex.runtime.local import in_threads, map_threads
 from evenlex.sources.read import Batch, read_shard, text_bytes
 from evenlex.sources.shard import SHARD_BYTES, Shard
@@ -87,12 +87,11 @@ def count_streams(
             advance(text_bytes(batch.documents))
 
     list(map_threads(count, streams, workers, ahead=4 * workers))
-    parts, read = defaultdict(list), Amounts()
-    for counters, tables in in_threads(Counters.drain, by_thread.values(), workers):
+    read = Amounts()
+    for counters in by_thread.values():
         read.add(counters.read)
-        for language, table in tables.items():
-            parts[language].append(table)
-    return Counts({language: add_tables(parts.pop(language)) for language in sorted(parts)}, read)
+    drained = in_threads(Counters.drain, by_thread.values(), workers)
+    return Counts(add_by_language(part for _, own in drained for part in own.items()), read)
 
 
 def streams_of(shards: Sequence[Shard]) -> Iterator[Iterable[Batch]]:

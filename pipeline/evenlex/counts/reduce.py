@@ -8,6 +8,7 @@ writes at most FAN_OUT files, so the number of files never grows as pieces times
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 import pyarrow as pa
@@ -23,7 +24,7 @@ from evenlex.counts.store import (
     sizes,
     write_piece,
 )
-from evenlex.counts.tables import add_tables, as_table, hashes
+from evenlex.counts.tables import add_by_language, as_table, hashes
 from evenlex.counts.tasks import Counted
 from evenlex.progress import Advance
 from evenlex.runtime.tasks import Engine
@@ -46,11 +47,9 @@ class SumTask:
         return sum(piece.nbytes for piece in self.pieces)
 
     def run(self, advance: Advance) -> tuple[list[Piece], Amounts]:
-        parts = defaultdict(list)
-        for piece in self.pieces:
-            for language, table in read_piece(self.folder, piece):
-                parts[language].append(table)
-        sums = {language: add_tables(parts.pop(language)) for language in [*parts]}
+        sums = add_by_language(
+            chain.from_iterable(read_piece(self.folder, piece) for piece in self.pieces)
+        )
         advance(self.nbytes)
         if not self.splits:
             hold = all(isinstance(piece, HeldPiece) for piece in self.pieces)

@@ -1,5 +1,6 @@
 """Word tables in memory: Arrow tables of distinct `word`s, in any order, with their `count`s."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -50,6 +51,14 @@ def add_tables(tables: Iterable[pa.Table]) -> pa.Table:
     tables = list(tables)
     filled = [table for table in tables if len(table)]
     return sum_rows(rows_of(filled)) if len(filled) > 1 else (filled or tables)[0]
+
+
+def add_by_language(tables: Iterable[tuple[str, pa.Table]]) -> dict[str, pa.Table]:
+    """The sum of each language's tables, in order of language."""
+    parts = defaultdict(list)
+    for language, table in tables:
+        parts[language].append(table)
+    return {language: add_tables(parts.pop(language)) for language in sorted(parts)}
 
 
 def sum_rows(rows: pl.LazyFrame) -> pa.Table:

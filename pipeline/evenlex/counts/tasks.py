@@ -6,8 +6,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
+from operator import call
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +27,11 @@ from evenlex.counts.store import (
     write_piece,
     write_record,
 )
+from evenlex.counts.tables import Tables, add_by_language
 from evenlex.digests import digest
 from evenlex.kernels.arrays import string_buffers
 from evenlex.progress import Advance, amount
+from evenlex.runtime.local import in_threads
 from evenlex.runtime.machine import INTERPRETER_BYTES
 from evenlex.runtime.tasks import Effort
 from evenlex.sources.languages import check_language_count
@@ -70,6 +73,7 @@ class CountTask:
     counter_bytes: int  # counters are written out when they grow beyond this
     hold: bool  # whether the last piece is to keep its tables in memory
     budget: int | None = None  # `trainer.memory`, if the task runs within it
+    threads: int = 1
 
     @cached_property
     def nbytes(self) -> int:
@@ -84,25 +88,31 @@ class CountTask:
         return Effort(*(a * self.nbytes + b * len(self.shards) + c for a, b, c in costs))
 
     def run(self, advance: Advance) -> Table | Counted:
-        counted = Counted()
-        for tables, last in self._count(counted, advance):
-            if last and not self.checkpoint and not counted.pieces:  # nothing is left to sum
-                counted.read.add(sizes(tables))
-                piece = write_piece(self.folder, tables, FINAL, self.hold)
-                return commit(Table(self.folder, [piece], counted.read))
-            counted.pieces.append(write_piece(self.folder, tables, PARTIAL, self.hold and last))
-            tables.clear()
+        counted, tables = self._count_on_threads(advance)
+        if not self.checkpoint and not counted.pieces:  # nothing is left to sum
+            counted.read.add(sizes(tables))
+            piece = write_piece(self.folder, tables, FINAL, self.hold)
+            return commit(Table(self.folder, [piece], counted.read))
+        counted.pieces.append(write_piece(self.folder, tables, PARTIAL, self.hold))
         if self.checkpoint:
             write_record(storage.join(self.folder, self.checkpoint), vars(counted))
         return counted
 
-    def _count(
-        self, counted: Counted, advance: Advance
-    ) -> Iterator[tuple[dict[str, pa.Table], bool]]:
-        """Tables by language, each time the counters are full, and whether they are the last."""
+    def _count_on_threads(self, advance: Advance) -> tuple[Counted, Tables]:
+        count = partial(self._count, iter(self.shards), advance)  # each takes the next shard
+        if self.threads == 1:
+            return count()
+        counted, parts = Counted(), list[tuple[str, pa.Table]]()
+        for _, (own, tables) in in_threads(call, [count] * self.threads, self.threads):
+            counted.add(own)
+            parts += tables.items()
+        return counted, add_by_language(parts)
+
+    def _count(self, shards: Iterator[Shard], advance: Advance) -> tuple[Counted, Tables]:
+        """The pieces written each time that the counters were full, and what they hold at last."""
         counters = Counters(self.rules)
-        counted.read = counters.read
-        for shard in self.shards:
+        counted = Counted(read=counters.read)
+        for shard in shards:
             for batch in read_shard(shard):
                 if shard.sample:
                     counted.sampled.add_batch(batch)
@@ -111,8 +121,8 @@ class CountTask:
                 check_language_count(len(counters.read), shard.file.url)
                 advance(text_bytes(batch.documents) + batch.left_out)
                 if counters.nbytes > self.counter_bytes:
-                    yield counters.drain(), False
-        yield counters.drain(), True
+                    counted.pieces.append(write_piece(self.folder, counters.drain(), PARTIAL))
+        return counted, counters.drain()
 
     def _memory_for(self, batch: Batch, shard: Shard) -> AbstractContextManager[object]:
         """Under a budget, long documents are split one at a time, and longer ones are refused."""
@@ -159,15 +169,14 @@ class PartialTable:
             self.counted.sampled.add(record["sampled"])
             self.done[start:stop] = [True] * (stop - start)
 
-    def ranges(self, share: float, cuts: int) -> Iterator[tuple[Sequence[Shard], str | None]]:
+    def ranges(self, share: float) -> Iterator[tuple[Sequence[Shard], str | None]]:
         """Each remaining task's shards and checkpoint, given a worker's share of all the text.
 
-        A table counted by one task needs no reduce, so it is cut only if it would delay the end:
-        into `cuts` tasks for each share.
+        A table counted by one task needs no reduce, so it is cut only if it would delay the end.
         A round of a sample always has checkpoints, since it may prove not to be the table.
         """
         whole = self.nbytes <= min(0.75 * share, LARGEST_TASK)
-        size = self.nbytes + 1 if whole else min(share / cuts, LARGEST_TASK)
+        size = self.nbytes + 1 if whole else min(share / 2, LARGEST_TASK)
         keys, before = [], 0
         for shard, done in zip(self.shards, self.done, strict=True):
             keys.append(None if done else (before + shard.nbytes // 2) // size)
