@@ -29,12 +29,14 @@ MOMENTS = {
     "publishing": ("PUT", "tokenizer_config.json"),
     "finishing": ("PUT", "manifest.json"),
 }
+READING_BACK = ["trainer.memory=2GB"]  # without a budget, small tables stay in memory
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_killed_driver(bucket, stored, reference, s3_server, tmp_path, moment):
     trap(s3_server, *MOMENTS[moment], lambda: process.kill(), then_refuse=True)
-    process = start("train", saved(settings(bucket), tmp_path))
+    overrides = READING_BACK if moment in ("reducing", "loading") else []
+    process = start("train", saved(settings(bucket), tmp_path), *overrides)
     finish(process, status=-signal.SIGKILL)
     with pytest.raises(UserError, match="no finished run"):
         evenlex.open_run(f"{bucket}/run")
@@ -96,7 +98,7 @@ def test_damaged_pieces_and_tables(bucket, stored, reference, s3_server):
         write_file(f"{bucket}/run/counts/{names[-1]}", b"damaged")
 
     reached = trap(s3_server, "GET", ".partial", lambda: damage(".partial"))
-    evenlex.count(settings(bucket))
+    evenlex.count(settings(bucket), READING_BACK)
     assert reached.is_set()
     damage(".parquet")
     evenlex.train(settings(bucket))
