@@ -220,7 +220,8 @@ class Corpus:
             ]
 
         # Threads that share one task end together, and their sum needs no files.
-        workers, whole = engine.workers, cut(math.inf) if hold else []
+        is_alone = sum(not all(table.done) for table in tables) == 1
+        workers, whole = engine.workers, cut(math.inf) if hold and is_alone else []
         if len(whole) == 1 and threads_enough(whole[0].effort, workers) == workers:
             return [replace(whole[0], threads=min(workers, len(whole[0].shards)))]
         return cut(max(nbytes / workers, 2))

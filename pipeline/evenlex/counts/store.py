@@ -118,10 +118,12 @@ def write_piece(
                 languages.append(language)
         writer.add_key_value_metadata({"languages": json.dumps(languages)})
     data = memoryview(sink.getvalue())
-    piece = HeldPiece(checksum(data) + suffix, len(data))
+    piece = Piece(checksum(data) + suffix, len(data))
     write_file(storage.join(folder, piece.name), data)
-    piece.tables = dict(tables)
-    return piece if hold else Piece(*piece)
+    if hold:
+        piece = HeldPiece(*piece)
+        piece.tables = dict(tables)
+    return piece
 
 
 def _repeated(text: str, rows: int) -> pa.Array:

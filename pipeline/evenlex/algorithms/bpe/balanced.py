@@ -88,12 +88,13 @@ class _Balancing:
         sizes = np.array([symbols(table, options) for table in self._words.values()])
         start = first_weights(self._weighing.first_shares, sizes / sizes.sum(), is_protected)
         # A training on small tables keeps one core busy, which leaves others for other work.
-        has_room = options.workers > 1 and not options.has_budget
+        workers = 1 if options.has_budget else options.workers
+        has_room = workers > 1
         with progress.stage(
             "Balancing", (TRAININGS + others) * training.wanted, "merges"
         ) as advance:
             trials = self._trials(
-                training.with_corpus(thinned(self._words, room, options)) if is_large else training,
+                training.with_corpus(thinned(self._words, room, workers)) if is_large else training,
                 advance,
                 keeps_models=not is_large,
             )

@@ -149,14 +149,14 @@ class Trials:
         words["count"] = words["occurrences"] = 0  # the phrases hold the same text
 
 
-def thinned(tables: Tables, room: int, options: MergeOptions) -> Tables:
+def thinned(tables: Tables, room: int, workers: int) -> Tables:
     """Unbiased samples of the tables, with about so many bytes of distinct words in all."""
 
     def costs(name: str) -> pl.DataFrame:
         own = budget.costs_by_step(tables[name], 1.0, Footprint(0, 0, 0), True)
         return own.with_columns(source=0, language=pl.lit(name), weight=1.0)
 
-    with ThreadPoolExecutor(1 if options.has_budget else options.workers) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         curves = budget.cost_curves(pl.concat(pool.map(costs, tables)))
         chosen = dict(budget.choose_thresholds(curves, room).select("language", "threshold").rows())
         samples = pool.map(lambda name: sample(tables[name], 1, chosen[name], "search"), tables)
